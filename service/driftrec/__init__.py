@@ -1,0 +1,3 @@
+"""A streaming recommender that learns from each event at once."""
+
+__version__ = "0.1.0"
