@@ -1,8 +1,13 @@
 """A log of events as columns, which is what every reader and the generator produce."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
+import msgspec
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
 
@@ -21,3 +26,40 @@ class Log:
 
     def __len__(self) -> int:
         return len(self.users)
+
+    def events(self, start: int = 0, stop: int | None = None) -> list[dict[str, Any]]:
+        """A run of events as `POST /events` takes them."""
+        run = slice(start, stop)
+        events: list[dict[str, Any]] = [
+            {"user": self.user_ids[user], "item": self.item_ids[item]}
+            for user, item in zip(self.users[run].tolist(), self.items[run].tolist(), strict=True)
+        ]
+        for event, code in zip(events, self.types[run].tolist(), strict=True):
+            if name := self.type_names[code]:
+                event["type"] = name
+        for field, column in ("time", self.times), ("value", self.values):
+            if column is not None:
+                for event, number in zip(events, column[run].tolist(), strict=True):
+                    if not math.isnan(number):
+                        event[field] = number
+        return events
+
+    def digest(self) -> str:
+        """A name for these events, which is the same however their file was saved."""
+        state = xxhash.xxh3_128(
+            msgspec.msgpack.encode([self.user_ids, self.item_ids, self.type_names])
+        )
+        for column in self.users, self.items, self.types, self.times, self.values:
+            if column is not None:
+                state.update(np.ascontiguousarray(column).data)
+        return state.hexdigest()
+
+
+def renumber(codes: NDArray[Any], names: Sequence[str]) -> tuple[NDArray[np.int32], list[str]]:
+    """Number the names in order of first appearance in `codes`, leaving out the unused."""
+    first_seen = np.full(len(names), len(codes))
+    np.minimum.at(first_seen, codes, np.arange(len(codes)))
+    used = np.argsort(first_seen)[: np.count_nonzero(first_seen < len(codes))]
+    new_codes = np.zeros(len(names), np.int32)
+    new_codes[used] = np.arange(len(used))
+    return new_codes[codes], [names[code] for code in used.tolist()]

@@ -1,0 +1,51 @@
+"""The export format: JSON Lines of a header, the catalogue, the events and the merges.
+
+Every row but an event has a `kind`. Users keep exports, so a change here needs a new format
+number, and the older ones must still be read.
+"""
+
+import re
+from collections.abc import Iterable
+
+import msgspec
+
+from driftrec.errors import InputError
+from driftrec.records import ItemChange, Merge
+
+FORMAT = 1
+EXPORT_HEADER = {"kind": "export", "format": FORMAT}
+
+
+class _Header(msgspec.Struct, tag_field="kind", tag="export"):
+    format: int
+
+
+class _Item(ItemChange, tag_field="kind", tag="item"):
+    pass
+
+
+class _Merge(msgspec.Struct, tag_field="kind", tag="merge", rename={"guest": "from"}):
+    guest: str
+    into: str
+
+
+def is_export(start: str) -> bool:
+    return bool(re.match(r'\s*\{[^\n]*"kind":\s*"export"', start))
+
+
+def parse_facts(rows: Iterable[str]) -> tuple[list[ItemChange], list[Merge]]:
+    """The catalogue and the merges in an export's rows."""
+    decoder = msgspec.json.Decoder(_Header | _Item | _Merge)
+    items, merges = [], []
+    for row in rows:
+        try:
+            fact = decoder.decode(row)
+        except msgspec.DecodeError as error:
+            raise InputError(f"the export's row {row!r:.80} is damaged: {error}") from None
+        if isinstance(fact, _Item):
+            items.append(ItemChange(*msgspec.structs.astuple(fact)))
+        elif isinstance(fact, _Merge):
+            merges.append(Merge(fact.guest, fact.into))
+        elif fact.format > FORMAT:
+            raise InputError(f"the export has format {fact.format}; upgrade driftrec to read it")
+    return items, merges

@@ -1,0 +1,122 @@
+"""The one reader of logs, behind `replay`, `send`, `tune` and `POST /replay`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftrec.errors import InputError
+from driftrec.fields import parse_ids, parse_type
+from driftrec.logfile.cells import parse_values, tidy_ids
+from driftrec.logfile.columns import EVENTS
+from driftrec.logfile.export import parse_facts
+from driftrec.logfile.log import Log, renumber
+from driftrec.logfile.options import Dates, ReadOptions
+from driftrec.logfile.sources import Source, open_table
+from driftrec.logfile.table import Table
+from driftrec.logfile.times import parse_times
+from driftrec.records import ItemChange, Merge
+
+
+@dataclass(frozen=True)
+class LogFile:
+    log: Log
+    mapping: dict[str, str]  # role -> the file's name for it
+    skipped: int  # rows without a user or an item
+    items: list[ItemChange]  # only an export has these two
+    merges: list[Merge]
+
+    def summary(self) -> dict[str, Any]:
+        """What a replay's report says of how its file was read."""
+        return {"columns": self.mapping, "skipped": self.skipped}
+
+
+def read_log(
+    source: Source,
+    columns: str | None = None,
+    *,
+    max_bytes: int | None = None,
+    restoring: bool = False,
+    **options: Any,
+) -> LogFile:
+    """Read a file, standard input (`-`) or a table, and put its events in time order.
+
+    `options` are the fields of `ReadOptions`, and `max_bytes` bounds the decompressed size.
+    When `restoring`, an export keeps its stored order, and may hold no events.
+    """
+    settings = ReadOptions(columns=columns, **options)
+    with open_table(source, EVENTS, settings, max_bytes) as table:
+        is_export = table.facts is not None
+        items, merges = parse_facts(table.facts or [])
+        if not is_export:
+            tidy_ids(table, "user")
+            tidy_ids(table, "item")
+        skipped = table.scalar('DELETE FROM cells WHERE "user" IS NULL OR item IS NULL')
+        as_stored = restoring and is_export
+        if not as_stored and not table.first("item", "true"):
+            reason = f": all {skipped:,} rows lack a user or an item" if skipped else ""
+            raise InputError(f"the file holds no events{reason}")
+        log = _to_log(table, "unix" if is_export else settings.dates, as_stored)
+        return LogFile(log, table.mapping, skipped, items, merges)
+
+
+def _to_log(table: Table, dates: Dates | None, as_stored: bool) -> Log:
+    for role in "time", "type", "value":
+        if role in table.mapping and not table.first(role, f'"{role}" NOT NULL'):
+            del table.mapping[role]
+
+    times = values = None
+    if "time" in table.mapping:
+        table.refuse("time", '"time" IS NULL', "is empty; fill it in, or use --columns time=")
+        times = _fetch(table, parse_times(table, "time", dates))
+    order = slice(None) if times is None or as_stored else np.argsort(times, kind="stable")
+    if "value" in table.mapping:
+        values = _fetch(table, parse_values(table))[order]
+
+    def numbered(
+        role: str, parse: Callable[[list[str], str], list[str]]
+    ) -> tuple[NDArray[np.int32], list[str]]:
+        codes, names = _encode(table, role, parse)
+        return renumber(codes[order], names)
+
+    users, user_ids = numbered("user", parse_ids)
+    items, item_ids = numbered("item", parse_ids)
+    types, type_names = np.zeros_like(users), [""]
+    if "type" in table.mapping:
+        types, type_names = numbered("type", _parse_types)
+    times = None if times is None else times[order]
+    return Log(users, items, types, times, values, user_ids, item_ids, type_names)
+
+
+def _parse_types(texts: list[str], role: str) -> list[str]:
+    return [parse_type(text, role, row) for row, text in enumerate(texts)]
+
+
+def _encode(
+    table: Table, role: str, parse: Callable[[list[str], str], list[str]]
+) -> tuple[NDArray[np.int32], list[str]]:
+    """A code for each row, and the codes' names. Each distinct text is checked once."""
+    cell = f"""coalesce("{role}", '')"""
+    table.db.execute(f"""
+        CREATE OR REPLACE TABLE texts AS
+        SELECT {cell} AS text, min(rowid) AS first_row FROM cells GROUP BY ALL ORDER BY first_row
+    """)
+    texts = table.db.execute("FROM texts").fetchnumpy()
+    try:
+        names = parse(texts["text"].tolist(), role)
+    except InputError as error:
+        raise table.error(int(texts["first_row"][error.row]), error.message, role) from None
+
+    joined = table.db.execute(f"""
+        SELECT cells.rowid AS row, texts.rowid::INT AS code FROM cells JOIN texts ON {cell} = text
+    """).fetchnumpy()
+    codes = np.asarray(joined["code"])[np.argsort(joined["row"], kind="stable")]
+    # `View` and `view` are two texts with one name.
+    code_of = {name: code for code, name in enumerate(names)}
+    return np.array([code_of[name] for name in names], np.int32)[codes], names
+
+
+def _fetch(table: Table, number: str) -> NDArray[np.float64]:
+    return np.asarray(table.db.execute(f"SELECT {number} AS x FROM cells").fetchnumpy()["x"])
