@@ -1,0 +1,159 @@
+"""The test-then-train loop. The service, replay and relearning all run this one."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from driftrec.engine.kernels.world import (
+    GONE,
+    KNOWN,
+    LEARNED,
+    SPAN,
+    Source,
+    World,
+    filter_for,
+    recall,
+)
+from driftrec.kernels.arrays import Array
+from driftrec.kernels.draws import draw
+from driftrec.kernels.histories import (
+    SEEN,
+    Histories,
+    cells_needed,
+    record,
+    standing,
+    taken,
+    taken_count,
+    touched_by,
+)
+from driftrec.kernels.jit import inlined, kernel, wide
+from driftrec.kernels.keys import count_above, item_of, key_of
+from driftrec.kernels.ranking import NO_FLOOR, Filter, clear_query, collect, is_eligible, score
+from driftrec.models.base import Asker, Event, Pool, learn, prepare, rescore
+from driftrec.models.trending import add_heat
+
+UNSCORED, MISS = -1, 0  # beside the ranks, which start at 1
+_ECHO_SECONDS = 86_400.0  # within this, a user's repeats of an item add no popularity
+_ECHO_REACH = 128
+
+
+class Trial(NamedTuple):
+    """What a pass over events does."""
+
+    ranks: Array  # one for each event of the pass, to be filled in; empty to rank nothing
+    k: int = 100  # a rank beyond this is a miss
+    include_seen: bool = False
+    fallback: bool = True  # strangers get trending
+    learn: bool = True
+    now: float = 0.0  # for expiry
+
+
+@inlined
+def _rank(model: Any, world: World, asker: Asker, only: Filter, item: int, k: int) -> int:
+    scorer, keys = model.scorer, world.keys
+    key, depth = key_of(score(scorer, item), item), max(k, scorer.shortlist)
+    above = collect(scorer, only, world.nothing, keys, depth, key)
+    if above < scorer.shortlist:
+        count = collect(scorer, only, world.nothing, keys, scorer.shortlist, NO_FLOOR)
+        rescore(model, asker, keys, count)
+        for index in range(count):
+            if item_of(keys[index]) == item:
+                above = count_above(keys, 0, count, keys[index])
+    return above + 1 if above < k else MISS
+
+
+@inlined
+def _credit(histories: Histories, source: Source, position: int) -> tuple[float, int]:
+    """What a repeat adds to popularity, and how many quick repeats came before it.
+
+    It adds only what it weighs above those, so a purchase after a view counts and a flood does not.
+    """
+    stream, weights = source.stream, source.weights
+    user, heaviest, echoes = stream.users[position], 0.0, 0
+    for back in range(taken_count(histories, user)):
+        earlier, _ = taken(histories, user, back)
+        if stream.times[earlier] < stream.times[position] - _ECHO_SECONDS:
+            break
+        if back == _ECHO_REACH:
+            return 0.0, echoes
+        if stream.items[earlier] == stream.items[position]:
+            heaviest, echoes = max(heaviest, weights[stream.types[earlier]]), echoes + 1
+    return max(0.0, weights[stream.types[position]] - heaviest), echoes
+
+
+@inlined
+def _learn(
+    model: Any, world: World, source: Source, asker: Asker, position: int, is_repeat: bool
+) -> None:
+    stream, counts = source.stream, world.counts
+    item, weight = wide(stream.items[position]), source.weights[stream.types[position]]
+    credit, echoes = _credit(world.histories, source, position) if is_repeat else (weight, 0)
+    event = Event(
+        item,
+        stream.times[position],
+        weight,
+        credit,
+        echoes,
+        stream.values[position] if position < len(stream.values) else np.nan,
+        is_repeat,
+        not world.known[item],
+        counts[LEARNED],
+        draw(draw(np.uint64(world.seed), 0), counts[LEARNED]),
+    )
+    if event.is_new_item:
+        world.known[item], world.pool[counts[KNOWN]] = True, item
+        counts[KNOWN] += 1
+        counts[SPAN] = max(counts[SPAN], item + 1)
+    learn(
+        model,
+        asker,
+        event,
+        Pool(world.pool, counts[KNOWN], touched_by(world.histories, asker.user)),
+    )
+    add_heat(world.trending.trend, world.trending.scorer, event)
+    counts[LEARNED] += 1
+
+
+@kernel
+def run(model: Any, world: World, source: Source, start: int, stop: int, trial: Trial) -> int:
+    """Rank, then learn, each event. Returns where it stopped: early, if the histories are full."""
+    stream, histories = source.stream, world.histories
+    for position in range(start, stop):
+        user, item = wide(stream.users[position]), wide(stream.items[position])
+        rank, weight = UNSCORED, source.weights[stream.types[position]]
+        if user != GONE and trial.learn and cells_needed(histories, user) > len(histories.cells):
+            return position
+        if user != GONE and weight > 0:
+            is_repeat = standing(touched_by(histories, user), item) == SEEN
+            asker = recall(world, source, user, world.nothing, model.scorer.reach, False)
+            clear_query(model.scorer)
+            has_list = prepare(model, asker)
+            if len(trial.ranks) and (trial.include_seen or not is_repeat):
+                only = filter_for(world, source, user, trial.include_seen, trial.now)
+                if not is_eligible(only, item):
+                    rank = MISS
+                elif trial.fallback and not (has_list and asker.events):
+                    clear_query(world.trending.scorer)
+                    rank = _rank(world.trending, world, asker, only, item, trial.k)
+                else:
+                    rank = _rank(model, world, asker, only, item, trial.k) if has_list else MISS
+            if trial.learn:
+                _learn(model, world, source, asker, position, is_repeat)
+        if user != GONE and trial.learn:
+            record(histories, user, item, position, weight)
+        if len(trial.ranks):
+            trial.ranks[position - start] = rank
+    return stop
+
+
+@kernel
+def refile(histories: Histories, source: Source, positions: Array) -> int:
+    """Add events to the histories without learning them. Returns how many had room."""
+    stream = source.stream
+    for index in range(len(positions)):
+        position = positions[index]
+        user, item = wide(stream.users[position]), wide(stream.items[position])
+        if cells_needed(histories, user) > len(histories.cells):
+            return index
+        record(histories, user, item, position, source.weights[stream.types[position]])
+    return len(positions)

@@ -1,0 +1,90 @@
+"""A model with the arrays that it is learned beside. All of it is derived from the facts."""
+
+import time
+from typing import Any
+
+import numpy as np
+
+from driftrec.engine.kernels.steps import Trial, refile, run
+from driftrec.engine.kernels.world import Source, new_world
+from driftrec.kernels.arrays import WIDTH, Array, Steps, arrays_of, grown
+from driftrec.kernels.histories import COUNT, TAKEN, Histories, forget, positions_of
+from driftrec.models import Spec
+
+LAYOUT = 1  # raise it whenever derived arrays change shape or meaning; services then relearn
+LEARN_ONLY = Trial(np.zeros(0, np.int32))
+_SLICE_SECONDS = 0.0005  # of learning between two pauses
+
+
+def _with_more_cells(histories: Histories) -> Steps[Histories]:
+    return grown(histories, "cell", len(histories.cells) + 64 * WIDTH)
+
+
+def refiled(histories: Histories, source: Source, positions: Array) -> Steps[Histories]:
+    """The histories with these events added, and grown if need be."""
+    while len(positions := positions[refile(histories, source, positions) :]):
+        histories = yield from _with_more_cells(histories)
+    return histories
+
+
+class Learner:
+    def __init__(self, spec: Spec, seed: int = 0) -> None:
+        self.spec = spec
+        self.model: Any = spec.new_state()
+        self.world = new_world(seed)
+        self._slice = 16  # events
+
+    def reserve(self, users: int, items: int) -> Steps[None]:
+        """Make room for these totals."""
+        if users > len(self.world.histories.blocks):
+            self.model = yield from grown(self.model, "user", users)
+            self.world = yield from grown(self.world, "user", users)
+        if items > len(self.world.known):
+            self.model = yield from grown(self.model, "item", items)
+            self.world = yield from grown(self.world, "item", items)
+
+    def run(self, source: Source, start: int, stop: int, trial: Trial) -> Steps[None]:
+        """One pass over the events from `start` up to `stop`."""
+        while (reached := run(self.model, self.world, source, start, stop, trial)) < stop:
+            histories = yield from _with_more_cells(self.world.histories)
+            self.world = self.world._replace(histories=histories)
+            start, trial = reached, trial._replace(ranks=trial.ranks[reached - start :])
+
+    def learn(self, source: Source, start: int, stop: int) -> Steps[None]:
+        """Learn in short slices. Where they are cut has no effect on the result."""
+        while start < stop:
+            end, began = min(stop, start + self._slice), time.perf_counter()
+            yield from self.run(source, start, end, LEARN_ONLY)
+            if end < stop:
+                fitting = self._slice * _SLICE_SECONDS / (time.perf_counter() - began)
+                self._slice = max(1, min(2 * self._slice, int(fitting)))
+                yield
+            start = end
+
+    def positions(self, user: int) -> Array:
+        return positions_of(self.world.histories, user)
+
+    def set_history(self, source: Source, user: int, positions: Array) -> Steps[None]:
+        """Replace a user's history. There is no pause while it is incomplete."""
+        histories = self.world.histories
+        # A list and a set, at worst just doubled, with all the smaller blocks before them.
+        needed = int(histories.used_lines[0]) * WIDTH + 32 * (len(positions) + WIDTH)
+        histories = yield from grown(histories, "cell", needed)
+        self.world = self.world._replace(histories=histories)
+        forget(histories, user)
+        refile(histories, source, positions)
+
+    def _user_arrays(self) -> list[Array]:
+        return [array for _, array, role in arrays_of(self.model) if role.axis == "user"]
+
+    def absorb(self, user: int, guest: int) -> None:
+        """Average what was learned of two users into the first, by their numbers of events."""
+        own, theirs = self.world.histories.blocks[[user, guest], TAKEN, COUNT].tolist()
+        for array in self._user_arrays() if theirs else ():
+            array[user] = (own * array[user] + theirs * array[guest]) / (own + theirs)
+
+    def forget(self, users: list[int]) -> None:
+        for user in users:
+            forget(self.world.histories, user)
+        for array in self._user_arrays():
+            array[users] = 0

@@ -1,0 +1,1 @@
+"""Compiled building blocks. They see arrays and numbers, never text."""

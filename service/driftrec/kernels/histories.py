@@ -1,0 +1,175 @@
+"""Each user's events and the set of items that they have touched, in blocks of one shared array.
+
+A block is a power of two of cache lines, and doubles when it fills. Released blocks are reused.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from driftrec.kernels.arrays import WIDTH, Array, Fixed, PerCell, PerUser, zeros
+from driftrec.kernels.jit import inlined, kernel, unsigned, wide
+from driftrec.kernels.lanes import lowest_bit, matches
+
+# A user's blocks: the positions of their learned events, of their other events, and a hash set.
+TAKEN, PASSED, TOUCHED = 0, 1, 2
+# What is kept of a block.
+FIRST_LINE, LINES, COUNT = 0, 1, 2
+# How a user stands to an item.
+UNSEEN, SEEN, DISLIKED = 0, 1, 2
+
+
+class Histories(NamedTuple):
+    blocks: PerUser
+    cells: PerCell  # in a set: 0 is empty, item + 1 is seen, and its negative is disliked
+    used_lines: Fixed
+    released: Fixed  # by size: 1 + the first line of a free block, whose first cell is the next
+
+
+class Touched(NamedTuple):
+    """One user's set. It is out of date once an event of theirs is recorded."""
+
+    cells: Array
+    first_line: int
+    lines: int
+
+
+def new_histories() -> Histories:
+    return Histories(
+        zeros((0, 3, 3), np.int32), zeros(0, np.int32), zeros(1, np.int64), zeros(32, np.int32)
+    )
+
+
+@inlined
+def cells_needed(histories: Histories, user: int) -> int:
+    """How long `cells` must be for one more event of this user to fit."""
+    blocks = histories.blocks
+    lines = blocks[user, TAKEN, LINES] + blocks[user, PASSED, LINES] + blocks[user, TOUCHED, LINES]
+    return int((histories.used_lines[0] + 2 * lines + 2) * WIDTH)
+
+
+@inlined
+def _allocate(histories: Histories, lines: int) -> int:
+    size = lowest_bit(lines)
+    line = histories.released[size] - 1
+    if line >= 0:
+        histories.released[size] = histories.cells[line * WIDTH]
+        histories.cells[line * WIDTH] = 0
+    else:
+        line = histories.used_lines[0]
+        histories.used_lines[0] += lines
+    return int(line)
+
+
+@inlined
+def _release(histories: Histories, line: int, lines: int) -> None:
+    if lines:
+        for cell in range(line * WIDTH, (line + lines) * WIDTH):
+            histories.cells[cell] = 0
+        histories.cells[line * WIDTH] = histories.released[lowest_bit(lines)]
+        histories.released[lowest_bit(lines)] = line + 1
+
+
+@inlined
+def touched_by(histories: Histories, user: int) -> Touched:
+    if user < 0:
+        return Touched(histories.cells, 0, 0)
+    blocks = histories.blocks
+    first, lines = wide(blocks[user, TOUCHED, FIRST_LINE]), wide(blocks[user, TOUCHED, LINES])
+    return Touched(histories.cells, first, lines)
+
+
+@inlined
+def _find(touched: Touched, item: int) -> int:
+    """The cell of the set that holds the item, or the empty one where it would go."""
+    cells, line = touched.cells, item * 0x9E3779B1 >> 16
+    while True:
+        start = (touched.first_line + (line & (touched.lines - 1))) * WIDTH
+        found = matches(cells, start, item + 1) | matches(cells, start, -item - 1)
+        found |= matches(cells, start, 0)  # lines fill from the left, so empty cells come last
+        if found:
+            return wide(start + lowest_bit(found))
+        line += 1
+
+
+@inlined
+def _double(histories: Histories, user: int, kind: int) -> None:
+    blocks, cells = histories.blocks, histories.cells
+    old, lines = wide(blocks[user, kind, FIRST_LINE]), wide(blocks[user, kind, LINES])
+    new = _allocate(histories, max(1, 2 * lines))
+    blocks[user, kind, FIRST_LINE], blocks[user, kind, LINES] = new, max(1, 2 * lines)
+    for offset in range(lines * WIDTH):
+        value = cells[old * WIDTH + offset]
+        if kind != TOUCHED:
+            cells[new * WIDTH + offset] = value
+        elif value:
+            cells[_find(touched_by(histories, user), abs(value) - 1)] = value
+    _release(histories, old, lines)
+
+
+@inlined
+def standing(touched: Touched, item: int) -> int:
+    if touched.lines == 0:
+        return UNSEEN
+    value = touched.cells[unsigned(_find(touched, item))]
+    return wide(SEEN * (value > 0) + DISLIKED * (value < 0))
+
+
+@inlined
+def taken_count(histories: Histories, user: int) -> int:
+    return int(histories.blocks[user, TAKEN, COUNT]) if user >= 0 else 0
+
+
+@inlined
+def taken(histories: Histories, user: int, back: int) -> tuple[int, bool]:
+    """The position of a user's learned event, counting back from 0, and if it was a repeat."""
+    end = histories.blocks[user, TAKEN, FIRST_LINE] * WIDTH + histories.blocks[user, TAKEN, COUNT]
+    entry = histories.cells[unsigned(end - 1 - back)]
+    return max(entry, -1 - entry), entry < 0
+
+
+@inlined
+def record(histories: Histories, user: int, item: int, position: int, weight: float) -> None:
+    """Add an event. The caller has checked `cells_needed`."""
+    blocks, cells = histories.blocks, histories.cells
+    entry = position
+    if weight != 0:
+        if 4 * blocks[user, TOUCHED, COUNT] >= 3 * WIDTH * blocks[user, TOUCHED, LINES]:
+            _double(histories, user, TOUCHED)
+        cell = _find(touched_by(histories, user), item)
+        blocks[user, TOUCHED, COUNT] += cells[cell] == 0
+        if cells[cell] > 0:
+            entry = -1 - position
+        cells[cell] = item + 1 if weight > 0 else -item - 1
+    kind = TAKEN if weight > 0 else PASSED
+    if blocks[user, kind, COUNT] == WIDTH * blocks[user, kind, LINES]:
+        _double(histories, user, kind)
+    cells[blocks[user, kind, FIRST_LINE] * WIDTH + blocks[user, kind, COUNT]] = entry
+    blocks[user, kind, COUNT] += 1
+
+
+@kernel
+def forget(histories: Histories, user: int) -> None:
+    blocks = histories.blocks
+    for kind in range(3):
+        _release(histories, blocks[user, kind, FIRST_LINE], blocks[user, kind, LINES])
+        for field in range(3):
+            blocks[user, kind, field] = 0
+
+
+def _positions(histories: Histories, user: int, kind: int, most: int | None = None) -> Array:
+    line, _, count = histories.blocks[user, kind].tolist()
+    start = 0 if most is None else max(0, count - most)
+    entries = histories.cells[line * WIDTH + start : line * WIDTH + count].astype(np.int64)
+    return np.maximum(entries, -1 - entries)
+
+
+def positions_of(histories: Histories, user: int) -> Array:
+    """The positions of all of a user's events, in order."""
+    both = [_positions(histories, user, kind) for kind in (TAKEN, PASSED)]
+    return np.sort(np.concatenate(both), kind="stable")
+
+
+def latest_taken(histories: Histories, user: int, most: int) -> Array:
+    """The positions of a user's latest learned events, newest first."""
+    return _positions(histories, user, TAKEN, most)[::-1] if user >= 0 else np.zeros(0, np.int64)

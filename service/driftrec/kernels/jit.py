@@ -1,0 +1,75 @@
+"""How kernels are compiled and cached.
+
+Kernels run without numba's allocator. They cannot create arrays, and in return tuples of arrays
+pass through helpers with no reference counting.
+"""
+
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import overload, register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# No "reassoc": a score must come out the same wherever its code is inlined.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True}
+_INLINED = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
+
+# Casts for compiled code. An unsigned index spares numba its test for a negative one, and one
+# integer type for all arguments spares it compiling a helper twice.
+unsigned = cast(Callable[[Any], int], np.uint32)
+wide = cast(Callable[[Any], int], np.int64)
+
+
+def _cache_folder() -> str:
+    """A folder for this exact source, since numba misses edits to the helpers of a kernel."""
+    package = Path(__file__).parent.parent
+    digest = hashlib.sha256(str(numba.config.BOUNDSCHECK).encode())
+    for pattern in ("kernels/*.py", "models/**/*.py", "engine/kernels/*.py"):
+        for source in sorted(package.glob(pattern)):
+            digest.update(source.read_bytes())
+    home = os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser()
+    return str(Path(numba.config.CACHE_DIR or home, "driftrec", digest.hexdigest()[:16]))
+
+
+_CACHE_FOLDER = _cache_folder()
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and keep the result on disk."""
+    # The setting is global, so it is put back for other users of numba in this process.
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    finally:
+        numba.config.CACHE_DIR = theirs
+
+
+def inlined(function: Function) -> Function:
+    """Compile a function that only other compiled functions call."""
+    return cast(Function, register_jitable(**_INLINED)(function))
+
+
+def outlined(function: Function) -> Function:
+    """As `inlined`, for a large function with several callers, where copies slow compiling."""
+    return cast(Function, register_jitable(**{**_INLINED, "forceinline": False})(function))
+
+
+def specialisable(default: Function) -> Callable[[type], Callable[[Any], Any]]:
+    """Let compiled code call `default`, with a body chosen by the class of the first argument.
+
+    Returns the decorator that registers a body for a class. The choice is made when the caller
+    is compiled: unlike a function passed as an argument, that leaves the caller cacheable.
+    """
+    bodies: dict[type, Function] = {}
+
+    @overload(default, jit_options=_INLINED, strict=False)  # type: ignore[untyped-decorator]
+    def choose(state: Any, *_: Any) -> Function:
+        return bodies.get(state.instance_class, default)
+
+    return lambda state_class: lambda body: bodies.setdefault(state_class, body)

@@ -1,0 +1,199 @@
+"""Exact top-n and ranks under the one scoring rule that all models share:
+
+    score = base + query vector . item vector
+
+The base is the item's prior, unless the query has given that item a base of its own. A scan
+skips an item only where prior + |query vector| x |item vector| cannot reach the list.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from driftrec.kernels.arrays import WIDTH, Array, ItemScratch, PerItem, Scratch, padded, zeros
+from driftrec.kernels.histories import Touched, standing
+from driftrec.kernels.jit import inlined, outlined, unsigned
+from driftrec.kernels.keys import key_of, move_best_first, score_of
+from driftrec.kernels.lanes import at_least, load, lowest_bit, pack, store
+from driftrec.kernels.vectors import dot, dots, norm
+
+NO_FLOOR = -0x7F800001 << 32  # the key of minus infinity
+_ROUNDING = 1.0001  # keeps the bound above a dot product that was rounded up
+_CHUNK = 1024  # items whose bounds are tested before their survivors are scored
+
+
+class Scorer(NamedTuple):
+    """What a model has learned of the items, and the query that it has prepared."""
+
+    priors: PerItem
+    vectors: PerItem
+    norms: PerItem  # of the vectors; whoever moves a vector sets its norm
+    query: Scratch  # one row
+    prior_weight: Scratch
+    slots: ItemScratch  # by item: 1 + its place in `singled`, or 0
+    singled: ItemScratch  # the items that have a base of their own
+    bases: ItemScratch  # by place in `singled`
+    singled_count: Scratch
+    survivors: Scratch  # the items of one chunk that pass the bound
+    survivor_scores: Scratch
+    reach: int  # how many of a user's latest events the model reads
+    shortlist: int  # how many of the best items it scores a second time
+
+
+def new_scorer(factors: int, reach: int, shortlist: int = 0) -> Scorer:
+    width = padded(factors)
+    return Scorer(
+        priors=zeros(0),
+        vectors=zeros((0, width)),
+        norms=zeros(0),
+        query=zeros((1, width)),
+        prior_weight=zeros(1),
+        slots=zeros(0, np.int32),
+        singled=zeros(0, np.int32),
+        bases=zeros(0),
+        singled_count=zeros(1, np.int64),
+        survivors=zeros(_CHUNK + WIDTH, np.int32),
+        survivor_scores=zeros(_CHUNK + WIDTH),
+        reach=reach,
+        shortlist=shortlist,
+    )
+
+
+class Filter(NamedTuple):
+    """Which items may be listed."""
+
+    touched: Touched
+    hide_from: int  # the least standing that hides an item from the user
+    known: Array  # by item: whether the model has learned of it
+    excluded: Array  # by item
+    expiry: Array  # by item: the time from which it is not listed, or 0
+    now: float
+    span: int  # every known item is below this
+
+
+class Bar(NamedTuple):
+    score: np.float32  # the least that can still enter the list
+    query_norm: np.float32
+
+
+@inlined
+def is_allowed(only: Filter, item: int) -> bool:
+    # With & in place of `and`: these go either way at random, which makes branches slow.
+    is_current = (only.expiry[item] == 0) | (only.expiry[item] > only.now)
+    is_unseen = standing(only.touched, item) < only.hide_from
+    return bool(is_current & is_unseen & (only.excluded[item] == 0))
+
+
+@inlined
+def is_eligible(only: Filter, item: int) -> bool:
+    return bool(only.known[item]) & is_allowed(only, item)
+
+
+@inlined
+def clear_query(scorer: Scorer) -> None:
+    for place in range(scorer.singled_count[0]):
+        scorer.slots[scorer.singled[place]] = 0
+    scorer.singled_count[0] = 0
+    scorer.prior_weight[0] = 1
+    for column in range(scorer.query.shape[1]):
+        scorer.query[0, column] = 0
+
+
+@inlined
+def single_out(scorer: Scorer, item: int) -> int:
+    """The item's place in `bases`, where a new one starts at zero."""
+    if scorer.slots[item] == 0:
+        place = scorer.singled_count[0]
+        scorer.singled[place], scorer.bases[place] = item, 0
+        scorer.slots[item] = scorer.singled_count[0] = place + 1
+    return int(scorer.slots[item] - 1)
+
+
+@inlined
+def _base(scorer: Scorer, item: int) -> np.float32:
+    slot = scorer.slots[item]
+    return np.float32(
+        scorer.bases[slot - 1] if slot else scorer.priors[item] * scorer.prior_weight[0]
+    )
+
+
+@inlined
+def _affinity(scorer: Scorer, item: int) -> np.float32:
+    return dot(scorer.query, 0, scorer.vectors, item) if scorer.query.shape[1] else np.float32(0)
+
+
+@inlined
+def score(scorer: Scorer, item: int) -> np.float32:
+    return _base(scorer, item) + _affinity(scorer, item)
+
+
+@inlined
+def _sift_listed(scorer: Scorer, items: Array, start: int, stop: int, bar: Bar) -> int:
+    """Put the items whose bound reaches the bar into `survivors`, and return their number."""
+    count = 0
+    for index in range(start, stop):
+        item = unsigned(items[unsigned(index)])
+        base = _base(scorer, item)
+        scorer.survivors[unsigned(count)], scorer.survivor_scores[unsigned(count)] = item, base
+        count += base + bar.query_norm * scorer.norms[item] >= bar.score
+    return count
+
+
+@inlined
+def _sift_range(scorer: Scorer, start: int, stop: int, bar: Bar) -> int:
+    """The same for a range of items, by their priors."""
+    count, prior_weight = 0, scorer.prior_weight[0]
+    for tile in range(start, stop, WIDTH):
+        priors = load(scorer.priors, tile) * prior_weight
+        bits = at_least(load(scorer.norms, tile) * bar.query_norm + priors, bar.score)
+        if bits:
+            pack(scorer.survivors, count, tile, bits)
+            count += pack(scorer.survivor_scores, count, priors, bits)
+    return count
+
+
+@outlined
+def collect(
+    scorer: Scorer, only: Filter, among: Array, keys: Array, wanted: int, floor: int
+) -> int:
+    """Put the keys of eligible items into `keys`, in no order, and return their number.
+
+    With NO_FLOOR these are the `wanted` best. With another floor they are any that lie above it,
+    and the search stops at `wanted`. `among`, unless it is empty, holds the distinct items to try.
+    """
+    counting, has_vectors = floor != NO_FLOOR, scorer.query.shape[1] > 0
+    query_norm = np.float32(_ROUNDING * norm(scorer.query, 0) if has_vectors else 0.0)
+    # Items that were singled out come first: they are likely to be good, which raises the bar.
+    listed = among if len(among) else scorer.singled[: scorer.singled_count[0]]
+    end = len(listed) + (0 if len(among) else only.span)
+    found = start = 0
+    while start < end:
+        bar, is_listed = Bar(score_of(floor), query_norm), start < len(listed)
+        stop = start + (_CHUNK if start >= _CHUNK else _CHUNK // 8)  # many searches end early
+        stop = min(stop, len(listed) if is_listed else end)
+        if is_listed:
+            survivors = _sift_listed(scorer, listed, start, stop, bar)
+        else:
+            survivors = _sift_range(scorer, start - len(listed), stop - len(listed), bar)
+        start = stop
+        for group in range(0, survivors, WIDTH):
+            scores = load(scorer.survivor_scores, group)
+            if has_vectors:  # entries beyond the last survivor are stale, but still items
+                scores += dots(scorer.query, 0, scorer.vectors, scorer.survivors, group)
+            store(scorer.survivor_scores, group, scores)
+            bits = at_least(scores, score_of(floor)) & ((1 << min(WIDTH, survivors - group)) - 1)
+            while bits:
+                index = unsigned(group + lowest_bit(bits))
+                bits &= bits - 1
+                item = unsigned(scorer.survivors[index])
+                key = keys[unsigned(found)] = key_of(scorer.survivor_scores[index], item)
+                is_new = is_listed | (scorer.slots[item] == 0)
+                found += (key > floor) & is_new & is_eligible(only, item)
+                if counting and found == wanted:
+                    return wanted
+                if found == 2 * wanted:
+                    move_best_first(keys, found, wanted)
+                    found, floor = wanted, keys[wanted - 1]
+    if found > wanted:
+        move_best_first(keys, found, wanted)
+    return wide(min(found, wanted))

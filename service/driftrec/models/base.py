@@ -1,0 +1,96 @@
+"""What a model is: parameters, a state, and up to three compiled functions of that state.
+
+The state is a named tuple (see `kernels.arrays`) with a field `scorer`. Its class name must be
+unique, since numba tells tuples apart by name.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from driftrec.kernels.arrays import Array, Scratch, zeros
+from driftrec.kernels.histories import Touched
+from driftrec.kernels.jit import specialisable
+
+MAX_REACH = 4096
+
+
+class Params(BaseModel):
+    """A model's parameters. Each field has a default, bounds and a description."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    summary: str
+    params: type[Params]
+    new_state: Callable[[Any], Any]  # from its parameters, with no users or items
+    online: bool = True  # learns from each event, so that the service can run it
+
+
+class Past(NamedTuple):
+    """The asker's latest events, newest first."""
+
+    items: Scratch
+    times: Scratch
+    weights: Scratch
+    repeats: Scratch  # whether the asker had already seen the item
+
+
+def new_past() -> Past:
+    return Past(*(zeros(MAX_REACH, kind) for kind in (np.int32, np.float64, np.float32, np.bool_)))
+
+
+class Asker(NamedTuple):
+    """Whom a list is for."""
+
+    user: int  # -1 for a guest
+    past: Past
+    length: int  # of `past`, at most the scorer's reach
+    lent: int  # how many of the first entries came with the request; their time is infinite
+    events: int  # in the whole history
+    likeness: bool  # the list is of items like those in `past`, not of what is likely next
+
+
+class Event(NamedTuple):
+    item: int
+    time: float
+    weight: float  # of its type; above 0
+    credit: float  # what it adds to the item's popularity: less, for one user's quick repeats
+    echoes: int  # how many such quick repeats came before it
+    value: float  # NaN where it has none
+    is_repeat: bool
+    is_new_item: bool
+    number: int  # of events learned before it
+    stream: np.uint64  # for its random draws
+
+
+class Pool(NamedTuple):
+    """Where negative samples come from."""
+
+    items: Array  # the known items, in the order in which they were first learned
+    size: int
+    touched: Touched  # by the user
+
+
+def prepare(state: Any, asker: Asker) -> bool:
+    """Fill in the scorer's query, and say whether the model has a list for this asker."""
+    return True
+
+
+def rescore(state: Any, asker: Asker, keys: Array, count: int) -> None:
+    """Replace the keys of the shortlist with final ones."""
+
+
+def learn(state: Any, asker: Asker, event: Event, pool: Pool) -> None:
+    """Learn one event. `prepare` has just run, and the history does not hold the event yet."""
+
+
+prepares = specialisable(prepare)
+rescores = specialisable(rescore)
+learns = specialisable(learn)

@@ -1,0 +1,59 @@
+"""`habit`: the user's own items by decayed count, then trending.
+
+The baseline for logs where people come back to the same items. It differs from `trending` only
+with `include_seen`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from driftrec.kernels.arrays import Fixed, zeros
+from driftrec.kernels.ranking import Scorer, new_scorer, single_out
+from driftrec.models.base import MAX_REACH, Asker, Event, Model, Pool, learns, prepares
+from driftrec.models.trending import HOUR, Trend, TrendingParams, add_heat, new_trend
+
+
+class HabitParams(TrendingParams):
+    own_half_life: float = Field(
+        2160, ge=0.01, le=1e6, description="Hours in which a count of the user's own halves"
+    )
+
+
+class HabitState(NamedTuple):
+    scorer: Scorer
+    trend: Trend
+    ceiling: Fixed  # above every prior
+    own_half_life: float  # seconds
+
+
+def _new_state(params: HabitParams) -> HabitState:
+    scorer = new_scorer(factors=0, reach=MAX_REACH)
+    return HabitState(scorer, new_trend(params), zeros(1), params.own_half_life * HOUR)
+
+
+@prepares(HabitState)
+def _prepare(state: HabitState, asker: Asker) -> bool:
+    scorer, past = state.scorer, asker.past
+    latest = -np.inf
+    for back in range(asker.lent, asker.length):
+        latest = max(latest, past.times[back])
+    for back in range(asker.length):
+        age = max(latest - past.times[back], 0.0)
+        count = past.weights[back] * np.exp2(-age / state.own_half_life)
+        scorer.bases[single_out(scorer, past.items[back])] += count
+    for place in range(scorer.singled_count[0]):
+        scorer.bases[place] = (1 + scorer.bases[place]) * (state.ceiling[0] + 1)
+    return True
+
+
+@learns(HabitState)
+def _learn(state: HabitState, asker: Asker, event: Event, pool: Pool) -> None:
+    add_heat(state.trend, state.scorer, event)
+    state.ceiling[0] = max(state.ceiling[0], state.scorer.priors[event.item])
+
+
+HABIT = Model(
+    "habit", "The user's own items by decayed count, then trending", HabitParams, _new_state
+)
