@@ -12,7 +12,7 @@ import numpy as np
 
 from driftrec.kernels.arrays import WIDTH, Array, ItemScratch, PerItem, Scratch, padded, zeros
 from driftrec.kernels.histories import Touched, standing
-from driftrec.kernels.jit import inlined, outlined, unsigned
+from driftrec.kernels.jit import inlined, outlined, unsigned, wide
 from driftrec.kernels.keys import key_of, move_best_first, score_of
 from driftrec.kernels.lanes import at_least, load, lowest_bit, pack, store
 from driftrec.kernels.vectors import dot, dots, norm
