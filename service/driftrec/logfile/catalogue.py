@@ -30,6 +30,11 @@ def read_catalogue(source: Source, columns: str | None = None, **options: Any) -
     with open_table(source, CATALOGUE, settings) as table:
         if table.facts is not None:
             return CatalogueFile(parse_facts(table.facts)[0], table.mapping, 0)
+        if len(table.mapping) == 1:
+            raise InputError(
+                "found no title, categories, hidden or expires column; "
+                "name one with --columns title=NAME"
+            )
         tidy_ids(table, "item")
         skipped = table.scalar("DELETE FROM cells WHERE item IS NULL")
         fields = {role: role for role in table.mapping}

@@ -92,14 +92,11 @@ class ColumnChooser:
 
     @property
     def is_by_position(self) -> bool:
-        return all(self._overrides.get(role, "").isdecimal() for role in self.schema.required)
+        return any(self._overrides.get(role, "").isdecimal() for role in self.schema.required)
 
     def count_roles(self, cells: Sequence[str]) -> int:
         """How many of the required roles these cells name, as a header would."""
-        return sum(
-            bool(self._named(self._overrides.get(role, ""), cells) or self._usual(role, cells))
-            for role in self.schema.required
-        )
+        return sum(self._is_named(role, cells) for role in self.schema.required)
 
     def choose(self, names: Sequence[str]) -> Mapping:
         mapping = {
@@ -118,14 +115,26 @@ class ColumnChooser:
                     )
                 if found:
                     mapping[role] = found
-        for role in self.schema.required:
-            if role not in mapping:
-                raise InputError(
-                    f"found no {role} column among {_listed(names)}; name it with --columns "
-                    f"{role}=NAME or, if there is no header, list the columns in order: "
-                    f"--columns {','.join(self.schema.movielens_header)}"
-                )
+        if not mapping.keys() >= set(self.schema.required):
+            raise self.lacking(names)
         return {role: mapping[role] for role in self.schema.names if role in mapping}
+
+    def lacking(self, names: Sequence[str]) -> InputError:
+        """The error for a header without one of the required roles."""
+        role = min(self.schema.required, key=lambda role: self._is_named(role, names))
+        if wanted := self._overrides.get(role):
+            return _no_such_column(wanted, names)
+        return InputError(
+            f"found no {role} column among {_listed(names)}; name it with --columns {role}=NAME "
+            f"or, if there is no header, list the columns in order: "
+            f"--columns {','.join(self.schema.movielens_header)}"
+        )
+
+    def _is_named(self, role: str, names: Sequence[str]) -> bool:
+        wanted = self._overrides.get(role, "")
+        if wanted and not wanted.isdecimal():
+            return all(self._named(part, names) for part in self._parts(wanted, names))
+        return bool(self._usual(role, names))
 
     def _parse_override(self, text: str) -> tuple[str, str]:
         key, equals, name = text.partition("=")
@@ -148,8 +157,6 @@ class ColumnChooser:
         return [wanted] if wanted in names else wanted.split("+")
 
     def _named(self, wanted: str, names: Sequence[str]) -> list[int]:
-        if not wanted or wanted.isdecimal():
-            return []
         return [n for n, name in enumerate(names) if name == wanted] or [
             n for n, name in enumerate(names) if simplify(name) == simplify(wanted)
         ]
@@ -159,10 +166,14 @@ class ColumnChooser:
             return int(wanted) - 1
         found = self._named(wanted, names)
         if not found:
-            raise InputError(f"there is no column {wanted!r} among {_listed(names)}")
+            raise _no_such_column(wanted, names)
         if len(found) > 1:
             raise InputError(f"several columns are called {wanted!r}; give --columns its number")
         return found[0]
+
+
+def _no_such_column(wanted: str, names: Sequence[str]) -> InputError:
+    return InputError(f"there is no column {wanted!r} among {_listed(names)}")
 
 
 def _listed(names: Sequence[str]) -> str:

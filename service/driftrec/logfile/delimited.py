@@ -1,9 +1,9 @@
-"""CSV and its relatives. DuckDB finds the separator; the header is the row that names columns."""
+"""CSV and its relatives. DuckDB parses them, and the header is the row that names the columns."""
 
 import csv
 import re
 from contextlib import suppress
-from functools import partial
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -15,102 +15,143 @@ from driftrec.logfile.columns import ColumnChooser
 from driftrec.logfile.table import Table, literal, name_roles, select_roles
 
 HEADER_WITHIN = 50  # rows from the top, below any title and notes
-MOVIELENS_START = re.compile(r"\s*\w+::[^:]")  # DuckDB reads `::` only when told
+MAX_COLUMNS = 2_000
+# DuckDB's sniffer knows neither `::` nor a space, and gives up on rows of uneven length.
+_SEPARATORS = ("::", "\t", ";", ",", "|", " ")
 
-# Every record as it stands: short rows are padded with NULL, while an empty cell is ''.
-_VERBATIM = "header = false, skip = 0, comment = '', all_varchar = true, nullstr = '\x01'"
-_PADDED = "null_padding = true, parallel = false"
+
+@dataclass(frozen=True)
+class _Dialect:
+    path: Path
+    separator: str
+    quote: str = '"'
+    escape: str = '"'
+
+    def records(self, width: int, strict: bool = True) -> str:
+        """SQL for each record as it stands: an empty cell is '', and one past its end is NULL."""
+        columns = {f"cell{n}": "VARCHAR" for n in range(width)}
+        return f"""read_csv(
+            {literal(self.path)}, auto_detect = false, header = false, columns = {columns},
+            delim = {literal(self.separator)}, quote = '{self.quote}', escape = '{self.escape}',
+            null_padding = true, nullstr = '\x01', parallel = false, strict_mode = {strict})"""
+
+    def quotings(self) -> list["_Dialect"]:
+        """A spreadsheet's, a database dump's and, where cells need no quotes, none."""
+        bare = replace(self, quote="", escape="")
+        if self.separator == "::":
+            return [bare]
+        return [self, replace(self, escape="\\"), *([bare] if self.separator == "\t" else [])]
+
+    def top_rows(self, db: DuckDBPyConnection) -> list[list[str]]:
+        with self.path.open(encoding="utf-8") as file:
+            width = 1 + max(line.count(self.separator) for line in islice(file, HEADER_WITHIN))
+        records = self.quotings()[0].records(min(width, MAX_COLUMNS), strict=False)
+        rows = db.execute(f"FROM {records} LIMIT {HEADER_WITHIN}").fetchall()
+        return [[cell.strip() for cell in row if cell is not None] for row in rows]
+
+    def locate(self, row: int) -> str:
+        """DuckDB does not number lines, of which it skips the empty and joins the quoted."""
+        with self.path.open(encoding="utf-8") as file:
+            reader = csv.reader(file, delimiter=self.separator[0], quotechar=self.quote or None)
+            with suppress(csv.Error):
+                next(islice(filter(None, reader), row, None), None)
+            return f"line {reader.line_num}"
+
+
+@dataclass(frozen=True)
+class _Header:
+    names: list[str]
+    first_row: int  # of the data
+    cells: list[str]  # as the file has them, if it has a header
 
 
 def load_delimited(
-    db: DuckDBPyConnection, path: Path, start: str, chooser: ColumnChooser, separator: str | None
+    db: DuckDBPyConnection, path: Path, chooser: ColumnChooser, separator: str | None
 ) -> Table:
-    separator = separator or ("::" if MOVIELENS_START.match(start) else _sniff(db, path))
-    separator = separator.replace(r"\t", "\t")
-    if separator == "::":
-        return _load(db, path, chooser, separator, quote="")
-    try:
-        return _load(db, path, chooser, separator, quote='"')
-    except duckdb.InvalidInputException:
-        if separator != "\t":
-            raise
-        return _load(db, path, chooser, separator, quote="")  # TSV may hold bare quotes
+    separators = [separator.replace(r"\t", "\t")] if separator else _sniff(db, path)
+    nearest: list[list[str]] = []
+    for dialect in (_Dialect(path, separator) for separator in separators):
+        rows = dialect.top_rows(db)
+        if header := _find_header(rows, chooser):
+            return _load_any_quoting(db, dialect, header, chooser)
+        nearest += rows
+    if chooser.given_header:
+        raise InputError(f"--columns lists {len(chooser.given_header)} columns; the file has fewer")
+    raise chooser.lacking(max(nearest, key=lambda row: (chooser.count_roles(row), len(row) > 1)))
 
 
-def _sniff(db: DuckDBPyConnection, path: Path) -> str:
-    """The separator that gives even rows, else ragged ones, else a space."""
-    for rows in "null_padding = false", "null_padding = true, strict_mode = false":
-        with suppress(duckdb.InvalidInputException):
-            [(separator, width)] = db.execute(
-                f"SELECT Delimiter, len(Columns) FROM sniff_csv(?, all_varchar = true, {rows})",
-                [str(path)],
-            ).fetchall()
-            if width > 1:
-                return str(separator)
-    return " "
+def _sniff(db: DuckDBPyConnection, path: Path) -> list[str]:
+    """The separators to try, DuckDB's choice first."""
+    query = "SELECT Delimiter FROM sniff_csv(?, all_varchar = true) WHERE len(Columns) > 1"
+    sniffed = []
+    with suppress(duckdb.InvalidInputException):
+        sniffed = [separator for (separator,) in db.execute(query, [str(path)]).fetchall()]
+    return list(dict.fromkeys([*sniffed, *_SEPARATORS]))
+
+
+def _find_header(rows: list[list[str]], chooser: ColumnChooser) -> _Header | None:
+    schema = chooser.schema
+    # A title is a lone cell.
+    table = [(number, row) for number, row in enumerate(rows) if sum(map(bool, row)) > 1]
+    for number, row in table:
+        if chooser.count_roles(row) == len(schema.required) and len(chooser.given_header) <= len(
+            row
+        ):
+            return _Header(chooser.given_header or row, number + 1, row)
+
+    for number, row in table[:1]:
+        if re.fullmatch(schema.movielens_row, "\t".join(row).strip()) and not chooser.given_header:
+            return _Header(list(schema.movielens_header), number, [])
+        if chooser.is_by_position or 0 < len(chooser.given_header) <= len(row):
+            unnamed = range(len(chooser.given_header), len(row))
+            names = chooser.given_header + [f"column {n + 1}" for n in unnamed]
+            if chooser.count_roles(row):
+                return _Header(names, number + 1, row)
+            return _Header(names, number, [])
+    return None
+
+
+def _load_any_quoting(
+    db: DuckDBPyConnection, dialect: _Dialect, header: _Header, chooser: ColumnChooser
+) -> Table:
+    errors = []
+    for quoting in dialect.quotings():
+        try:
+            return _load(db, quoting, header, chooser)
+        except duckdb.InvalidInputException as error:
+            errors.append(error)
+    if found := re.search(r"on Line: (\d+)", str(errors[0])):
+        if "Expected Number of Columns" in str(errors[0]):
+            raise InputError(f"line {found[1]}: {_too_many_cells(dialect, header)}")
+        if "unterminated quote" in str(errors[0]):
+            raise InputError(f'line {found[1]}: a quote is left open; write one in a cell as ""')
+    raise errors[0]
 
 
 def _load(
-    db: DuckDBPyConnection, path: Path, chooser: ColumnChooser, separator: str, quote: str
+    db: DuckDBPyConnection, dialect: _Dialect, header: _Header, chooser: ColumnChooser
 ) -> Table:
-    dialect = f"delim = {literal(separator)}, quote = {literal(quote)}"
-    records = f"read_csv({literal(path)}, {dialect}, {_VERBATIM}, {_PADDED})"
-    top = db.sql(f"FROM {records} LIMIT {HEADER_WITHIN}")
-    cells = [f"trim({column})" for column in top.columns]
-    rows = [[cell.strip() for cell in row if cell is not None] for row in top.fetchall()]
-    names, first_row = _find_header(rows, chooser)
-    if len(names) > len(cells):
-        raise InputError(f"--columns lists {len(names)} columns, but the file has {len(cells)}")
-
-    mapping = chooser.choose(names)
-    surplus = [] if chooser.given_header else cells[len(names) :]
+    mapping = chooser.choose(header.names)
+    named = max(len(header.names), len(header.cells))
+    width = max(named + 1, *map(len, dialect.top_rows(db)))
+    cells = [f"cell{n}" for n in range(width)]
     db.execute(f"""
-        CREATE TABLE cells AS SELECT {select_roles(mapping, cells)},
-            trim(concat({", ".join(top.columns)})) = '' AS is_blank,
-            concat('', {", ".join(surplus) or "''"}) != '' AS is_too_long
-        FROM {records}
+        CREATE TABLE cells AS SELECT {select_roles(mapping, [f"trim({cell})" for cell in cells])},
+            trim(concat({", ".join(cells)}), ' \t') = '' AS is_blank,
+            trim(concat({", ".join(cells[named:])})) != '' AS is_too_long
+        FROM {dialect.records(width)}
     """)
-    table = Table(db, name_roles(mapping, names), partial(_locate, path, separator, quote))
+    db.execute(f"DELETE FROM cells WHERE rowid < {header.first_row} OR is_blank")
+    if header.cells:  # files that were joined end to end repeat it
+        required = {role: mapping[role][0] for role in chooser.schema.required}
+        repeats = (f'"{role}" = {literal(header.cells[n])}' for role, n in required.items())
+        db.execute(f"DELETE FROM cells WHERE {' AND '.join(repeats)}")
 
-    # Files that were joined end to end repeat their header.
-    header = rows[first_row - 1] if first_row else []
-    is_header = " AND ".join(
-        f'"{role}" = {literal(header[columns[0]])}'
-        for role, columns in mapping.items()
-        if len(columns) == 1 and columns[0] < len(header) and header[columns[0]]
-    )
-    db.execute(f"DELETE FROM cells WHERE rowid < {first_row} OR is_blank OR ({is_header or False})")
+    table = Table(db, name_roles(mapping, header.names), dialect.locate)
     if found := table.first("item", "is_too_long"):
-        raise table.error(
-            found[0], f"more than {len(names)} cells; put quotes around text with {separator!r}"
-        )
+        raise table.error(found[0], _too_many_cells(dialect, header))
     return table
 
 
-def _find_header(rows: list[list[str]], chooser: ColumnChooser) -> tuple[list[str], int]:
-    """The columns' names, and the number of the first row of data."""
-    schema = chooser.schema
-    filled = [sum(map(bool, row)) for row in rows]
-    is_in_table = [count >= min(2, max(filled)) for count in filled]  # a title is a lone cell
-    for number, row in enumerate(rows):
-        if is_in_table[number] and chooser.count_roles(row) == len(schema.required):
-            return chooser.given_header or row, number + 1
-
-    number = is_in_table.index(True)
-    row = rows[number]
-    if chooser.given_header:
-        return chooser.given_header, number + bool(chooser.count_roles(row))
-    if chooser.is_by_position:
-        return [f"column {n + 1}" for n in range(len(row))], number + bool(chooser.count_roles(row))
-    if re.fullmatch(schema.movielens_row, "\t".join(row).strip()):
-        return list(schema.movielens_header), number
-    return max(rows[number:], key=chooser.count_roles), number + 1  # `choose` says what it lacks
-
-
-def _locate(path: Path, separator: str, quote: str, row: int) -> str:
-    """DuckDB does not number lines, of which it skips the empty and joins the quoted."""
-    with path.open(encoding="utf-8") as file:
-        reader = csv.reader(file, delimiter=separator[0], quotechar=quote or None)
-        with suppress(csv.Error):
-            next(islice(filter(None, reader), row, None), None)
-        return f"line {reader.line_num}"
+def _too_many_cells(dialect: _Dialect, header: _Header) -> str:
+    return f"more than {len(header.names)} cells; put quotes around text with {dialect.separator!r}"

@@ -110,7 +110,7 @@ def _load_file(
         raise InputError("the file is empty")
     if _JSON_START.match(start):
         return load_json(db, path, start, chooser)
-    return load_delimited(db, path, start, chooser, options.separator)
+    return load_delimited(db, path, chooser, options.separator)
 
 
 def _decode(path: Path, encoding: str | None) -> Path:

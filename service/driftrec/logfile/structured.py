@@ -8,7 +8,6 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from driftrec.errors import InputError
 from driftrec.logfile.columns import ColumnChooser
 from driftrec.logfile.export import is_export
 from driftrec.logfile.table import Table, literal, name_roles, select_roles
@@ -51,6 +50,8 @@ def load_json(db: DuckDBPyConnection, path: Path, start: str, chooser: ColumnCho
         facts = db.execute("SELECT fact FROM cells WHERE fact NOT NULL ORDER BY rowid").fetchall()
         table.facts = [fact for (fact,) in facts]
         db.execute("DELETE FROM cells WHERE fact NOT NULL")
+    else:
+        _refuse_nested_ids(table, chooser)
     return table
 
 
@@ -60,16 +61,21 @@ def load_typed(db: DuckDBPyConnection, relation: str, chooser: ColumnChooser) ->
     names = described.columns
     mapping = chooser.choose(names)
     kinds = [str(kind) for kind in described.types]
-    for role in chooser.schema.required:
-        if (kind := kinds[mapping[role][0]]).endswith(("]", "BOOLEAN")) or "STRUCT" in kind:
-            raise InputError(f"the {role} column holds {kind}, not text or integers")
     cells = [_as_text(f"#{n + 1}", kind) for n, kind in enumerate(kinds)]
     db.execute(f"CREATE TABLE cells AS SELECT {select_roles(mapping, cells)} FROM {relation}")
-    return Table(db, name_roles(mapping, names), lambda row: f"row {row + 1}")
+    table = Table(db, name_roles(mapping, names), lambda row: f"row {row + 1}")
+    _refuse_nested_ids(table, chooser)
+    return table
+
+
+def _refuse_nested_ids(table: Table, chooser: ColumnChooser) -> None:
+    for role in chooser.schema.required:
+        is_nested = f"""if("{role}"[1] IN ('[', '{{'), json_valid("{role}"), false)"""
+        table.refuse(role, is_nested, "is not text or an integer; give each event its own row")
 
 
 def _as_text(column: str, kind: str) -> str:
-    if kind.endswith("]"):
+    if kind.endswith("]") or kind.startswith(("STRUCT", "MAP")):
         return f"to_json({column})::VARCHAR"
     if kind.startswith("TIMESTAMP"):
         return f"(epoch_us({column}) / 1e6)::VARCHAR"

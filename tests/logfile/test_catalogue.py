@@ -1,0 +1,56 @@
+import polars as pl
+import pytest
+
+from driftrec.errors import InputError
+from driftrec.logfile import read_catalogue
+from driftrec.records import ItemChange
+
+FILMS = [
+    ItemChange("007", '"Heat", Again (1995)', ["Crime", "Drama", "Noir", "War"]),
+    ItemChange("2", "Étude (2001)", []),
+]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'movieId,title,genres\r\n007,"""Heat"", Again (1995)",Crime|Drama|Noir|War\r\n'
+        "2,Étude (2001),(no genres listed)\r\n",
+        '007::"Heat", Again (1995)::Crime|Drama|Noir|War\n2::Étude (2001)::(no genres listed)\n',
+        '{"id": "007", "name": "\\"Heat\\", Again (1995)", "tags": ["Crime", "Drama", "Noir", '
+        '"War"]}\n{"id": 2, "name": "Étude (2001)", "tags": []}\n',
+    ],
+    ids=["movies.csv", "movies.dat", "JSON Lines"],
+)
+def test_formats(saved, content):
+    assert read_catalogue(saved(content)).items == FILMS
+
+
+def test_a_table_with_lists():
+    rows = [(film.item, film.title, film.categories) for film in FILMS]
+    table = pl.DataFrame(rows, ["sku", "title", "categories"], orient="row")
+    assert read_catalogue(table).items == FILMS
+
+
+def test_an_empty_cell_changes_nothing(saved):
+    file = read_catalogue(saved("item,title,hidden,expires\na,,TRUE,\nb,B,no,2024-01-31\n,C,,\n"))
+    assert file.items == [
+        ItemChange("a", hidden=True),
+        ItemChange("b", "B", hidden=False, expires=1706659200),
+    ]
+    assert file.skipped == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("item,hidden\na,perhaps\n", "line 2: the hidden 'perhaps'"),
+        ("item,expires\na,\nb,never\n", "line 3: the expires 'never'"),
+        ("item,title\na," + "x" * 5000, "line 2: title is longer"),
+        ("item,title\n", "no items"),
+        ("user,item,time\na,b,1\n", "no title, categories, hidden or expires"),
+    ],
+)
+def test_faults_are_named(saved, content, message):
+    with pytest.raises(InputError, match=message):
+        read_catalogue(saved(content))
