@@ -204,11 +204,23 @@ def _lowest_bit(_: Any, bits: Any) -> Any:
     return types.int64(types.int64), generate
 
 
+def _assume_width(_: Any, matrix: Any, blocks: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        shape = context.make_array(matrix)(context, builder, values[0]).shape
+        width = builder.extract_value(shape, 1)
+        builder.assume(builder.icmp_signed("==", width, width.type(WIDTH * len(blocks))))
+
+    return types.void(matrix, blocks), generate
+
+
 load = intrinsic(_load)
 store = intrinsic(_store)
 matches = intrinsic(_matches)  # one bit for each of sixteen int32 cells that equals a number
 # Stores the flagged lanes side by side, over sixteen cells, and counts them. A whole number in
 # place of lanes stands for itself and the fifteen after it.
 pack = intrinsic(_pack)
+# Tells the compiler that a matrix has sixteen columns for each entry of a tuple. A tuple's length
+# is part of its type, so loops over the columns unroll.
+assume_width = intrinsic(_assume_width)
 prefetch = intrinsic(_prefetch)
 lowest_bit = intrinsic(_lowest_bit)

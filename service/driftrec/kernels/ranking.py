@@ -14,7 +14,7 @@ from driftrec.kernels.arrays import WIDTH, Array, ItemScratch, PerItem, Scratch,
 from driftrec.kernels.histories import Touched, standing
 from driftrec.kernels.jit import inlined, outlined, unsigned, wide
 from driftrec.kernels.keys import key_of, move_best_first, score_of
-from driftrec.kernels.lanes import at_least, load, lowest_bit, pack, store
+from driftrec.kernels.lanes import assume_width, at_least, load, lowest_bit, pack, store
 from driftrec.kernels.vectors import dot, dots, norm
 
 NO_FLOOR = -0x7F800001 << 32  # the key of minus infinity
@@ -36,6 +36,7 @@ class Scorer(NamedTuple):
     singled_count: Scratch
     survivors: Scratch  # the items of one chunk that pass the bound
     survivor_scores: Scratch
+    blocks: tuple[int, ...]  # for `assume_width`
     reach: int  # how many of a user's latest events the model reads
     shortlist: int  # how many of the best items it scores a second time
 
@@ -54,6 +55,7 @@ def new_scorer(factors: int, reach: int, shortlist: int = 0) -> Scorer:
         singled_count=zeros(1, np.int64),
         survivors=zeros(_CHUNK + WIDTH, np.int32),
         survivor_scores=zeros(_CHUNK + WIDTH),
+        blocks=(0,) * (width // WIDTH),
         reach=reach,
         shortlist=shortlist,
     )
@@ -90,7 +92,14 @@ def is_eligible(only: Filter, item: int) -> bool:
 
 
 @inlined
+def assume_widths(scorer: Scorer) -> None:
+    assume_width(scorer.vectors, scorer.blocks)
+    assume_width(scorer.query, scorer.blocks)
+
+
+@inlined
 def clear_query(scorer: Scorer) -> None:
+    assume_widths(scorer)
     for place in range(scorer.singled_count[0]):
         scorer.slots[scorer.singled[place]] = 0
     scorer.singled_count[0] = 0
@@ -161,6 +170,7 @@ def collect(
     With NO_FLOOR these are the `wanted` best. With another floor they are any that lie above it,
     and the search stops at `wanted`. `among`, unless it is empty, holds the distinct items to try.
     """
+    assume_widths(scorer)
     counting, has_vectors = floor != NO_FLOOR, scorer.query.shape[1] > 0
     query_norm = np.float32(_ROUNDING * norm(scorer.query, 0) if has_vectors else 0.0)
     # Items that were singled out come first: they are likely to be good, which raises the bar.

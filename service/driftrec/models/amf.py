@@ -13,6 +13,7 @@ from pydantic import Field
 from driftrec.kernels.arrays import PerItem, Scratch, padded, zeros
 from driftrec.kernels.draws import draw
 from driftrec.kernels.jit import inlined, unsigned
+from driftrec.kernels.lanes import assume_width
 from driftrec.kernels.ranking import Scorer, new_scorer
 from driftrec.kernels.vectors import add_scaled, clear, randomise, weighted_sum
 from driftrec.models.base import MAX_REACH, Asker, Event, Model, Pool, learns, prepares
@@ -66,6 +67,8 @@ def _set_shares(state: AmfState, asker: Asker) -> None:
 
 @prepares(AmfState)
 def _prepare(state: AmfState, asker: Asker) -> bool:
+    assume_width(state.history_vectors, state.scorer.blocks)
+    assume_width(state.user_step, state.scorer.blocks)
     _set_shares(state, asker)
     items = asker.past.items[: asker.length]
     weighted_sum(state.scorer.query, 0, state.history_vectors, items, state.shares)

@@ -56,23 +56,23 @@ def _step(scorer: Scorer, item: int, length: np.float32, moved: Array, row: int)
 def descend(
     descent: Descent, scorer: Scorer, asker: Asker, event: Event, pool: Pool, moved: Array
 ) -> None:
-    """Step on each negative and then on the event, adding the user's steps to the row `moved`.
+    """Step on the event and then on each negative, adding the user's steps to the row `moved`.
 
     Where `moved` is the query itself, each step sees the ones before it.
     """
     if event.is_new_item:
         stream = draw(event.stream, ITEM_VECTOR)
         randomise(scorer.vectors, event.item, descent.factors, INITIAL_SIZE, stream)
-    stream, rate = draw(event.stream, NEGATIVES), np.float32(descent.learning_rate)
-    negatives = 0
+    rate = np.float32(descent.learning_rate)
+    # A heavier event counts for more, short of a step that overshoots.
+    heavier = np.float32(min(event.weight, max(1.0, 0.5 / descent.learning_rate)))
+    error = np.float32(1) - dot(scorer.query, 0, scorer.vectors, event.item)
+    _step(scorer, unsigned(event.item), heavier * rate * error, moved, 0)
+    stream, left = draw(event.stream, NEGATIVES), descent.negatives
     for attempt in range(_TRIES * descent.negatives):
         item = unsigned(pool.items[unsigned(below(stream, attempt, pool.size))])
         if standing(pool.touched, item) == UNSEEN and item != event.item:
             _step(scorer, item, -rate * dot(scorer.query, 0, scorer.vectors, item), moved, 0)
-            negatives += 1
-            if negatives == descent.negatives:
+            left -= 1
+            if left == 0:
                 break
-    # A heavier event counts for more, short of a step that overshoots.
-    rate *= np.float32(min(event.weight, max(1.0, 0.5 / descent.learning_rate)))
-    error = np.float32(1) - dot(scorer.query, 0, scorer.vectors, event.item)
-    _step(scorer, unsigned(event.item), rate * error, moved, 0)
