@@ -1,0 +1,184 @@
+"""Real services and Redis servers on loopback, for the tests and the long runs."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import httpx
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+START_SECONDS = 240  # the first start on a machine compiles
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, seconds=30, errors=(httpx.TransportError, redis.RedisError)):
+    """The first true value of `condition()`."""
+    deadline, last = time.monotonic() + seconds, None
+    while time.monotonic() < deadline:
+        try:
+            if last := condition():
+                return last
+        except errors as error:
+            last = error
+        time.sleep(0.03)
+    raise TimeoutError(f"still {last!r} after {seconds} s")
+
+
+class Process:
+    """A command that can be killed and started again, with its output in a file."""
+
+    def __init__(self, command, folder, env=None):
+        self.command = [str(part) for part in command]
+        self.folder = Path(folder)
+        self.env = env or {}
+        self.process = None
+
+    def launch(self):
+        ours = {key: text for key, text in os.environ.items() if not key.startswith("DRIFTREC_")}
+        with (self.folder / "output").open("ab") as output:
+            self.process = subprocess.Popen(
+                self.command,
+                env=ours | {key: str(value) for key, value in self.env.items()},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                process_group=0,
+            )
+        return self
+
+    def start(self):
+        return self.launch().wait_ready()
+
+    def wait_ready(self):
+        def is_ready():
+            if self.process.poll() is not None:
+                raise RuntimeError(f"{self.command} ended:\n{self.output()}")
+            return self.is_ready()
+
+        wait_until(is_ready, START_SECONDS)
+        return self
+
+    def is_ready(self):
+        raise NotImplementedError
+
+    def output(self):
+        return (self.folder / "output").read_text(errors="replace")
+
+    def signal(self, number):
+        """Signal it and its children."""
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, number)
+
+    def kill(self):
+        if self.process and self.process.poll() is None:
+            self.signal(signal.SIGKILL)
+            self.process.wait()
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(60)
+
+    def restart(self):
+        self.kill()
+        return self.start()
+
+
+class Service(Process):
+    """`driftrec serve`. Unless flags say otherwise, it keeps its data in `data_dir`."""
+
+    def __init__(self, folder, *flags, env=None):
+        port = free_port()
+        self.url = f"http://127.0.0.1:{port}"
+        self.data_dir = Path(folder, "data")
+        command = [sys.executable, "-m", "driftrec", "serve", "--port", port, *flags]
+        super().__init__(command, folder, {"DRIFTREC_DATA_DIR": self.data_dir, **(env or {})})
+        transport = httpx.HTTPTransport(verify=False)  # loading certificates is slow, and unused
+        self.http = httpx.Client(base_url=self.url, timeout=120, transport=transport)
+
+    def is_ready(self):
+        return self.http.get("/health/ready").status_code == 200
+
+    def call(self, method, path, **arguments):
+        response = self.http.request(method, path, **arguments)
+        assert response.status_code == 200, (response.status_code, response.text)
+        return response.json()
+
+    def get(self, path, **params):
+        return self.call("GET", path, params=params)
+
+    def post(self, path, body=None, **params):
+        return self.call("POST", path, json=body, params=params)
+
+    def items(self, path, **params):
+        return [entry["item"] for entry in self.get(path, **params)["items"]]
+
+    def close(self):
+        self.http.close()
+        self.kill()
+
+
+class Redis(Process):
+    """A server that syncs each write, as the docs advise. Later flags override that."""
+
+    def __init__(self, folder, *flags, program="redis-server", config=(), client=None):
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}"
+        safe = ["--appendonly", "yes", "--appendfsync", "always", "--save", ""]
+        place = ["--bind", "127.0.0.1", "--port", self.port, "--dir", folder]
+        super().__init__([program, *config, *place, *([] if config else safe), *flags], folder)
+        self.client = redis.Redis(
+            "127.0.0.1", self.port, retry=Retry(NoBackoff(), 0), protocol=2, **(client or {})
+        )
+
+    def is_ready(self):
+        return self.client.ping() and not self.client.info().get("loading")
+
+    def close(self):
+        self.client.close()
+        self.kill()
+
+
+class Bench(ExitStack):
+    """Makes processes, each with a folder of its own, and ends them all on leaving."""
+
+    def __init__(self, folder):
+        super().__init__()
+        self._folder = Path(folder)
+
+    def _own(self, kind, *arguments, **options):
+        folder = self._folder / f"{kind.__name__.lower()}-{len(list(self._folder.iterdir()))}"
+        folder.mkdir()
+        process = kind(folder, *arguments, **options)
+        self.callback(process.close)
+        return process
+
+    def service(self, *flags, env=None):
+        """Not yet started."""
+        return self._own(Service, *flags, env=env)
+
+    def services(self, count, *flags, env=None):
+        launched = [self.service(*flags, env=env).launch() for _ in range(count)]
+        return [service.wait_ready() for service in launched]
+
+    def redis(self, *flags, **options):
+        return self._own(Redis, *flags, **options).start()
+
+    def sentinel(self, master, quorum):
+        config = self._folder / f"sentinel-{free_port()}.conf"
+        config.write_text(
+            f"sentinel monitor main 127.0.0.1 {master.port} {quorum}\n"
+            "sentinel down-after-milliseconds main 1000\n"
+            "sentinel failover-timeout main 3000\n"
+        )
+        return self.redis(config=[config, "--sentinel"])

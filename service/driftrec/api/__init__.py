@@ -1,0 +1,1 @@
+"""The HTTP interface: routes, keys and the server. The logic lives further down."""

@@ -1,0 +1,69 @@
+"""Who may call: keys, and with no keys, only programs and pages of this machine."""
+
+from collections.abc import Callable, Coroutine
+from functools import lru_cache
+from hashlib import sha256
+from typing import Any
+from urllib.parse import urlsplit
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.types import Scope
+
+from driftrec.runtime.settings import Settings, is_loopback
+
+NONE, API, ADMIN = range(3)  # each level opens the routes of those before it
+
+
+class Access:
+    def __init__(self, settings: Settings) -> None:
+        # Looking up a key's hash takes a time that says nothing about the keys.
+        self._levels = {
+            sha256(key.get_secret_value().encode()).digest(): level
+            for level, keys in ((API, settings.api_key), (ADMIN, settings.admin_key))
+            for key in keys
+        }
+        self._any_host = settings.no_auth
+
+    def level(self, scope: Scope) -> int:
+        headers = dict(scope["headers"])
+        if self._levels:
+            scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
+            is_bearer = scheme.lower() == b"bearer"
+            return self._levels.get(sha256(key.strip()).digest(), NONE) if is_bearer else NONE
+
+        # A page on another site can make a browser call us, even by a name that it points here.
+        host, origin = headers.get(b"host", b"localhost"), headers.get(b"origin")
+        if not self._any_host and not _names_this_machine(host):
+            raise HTTPException(403, "with no keys set, the Host header must name this machine")
+        if origin and origin.partition(b"://")[2] != host:
+            behind_proxy = self._any_host and headers.get(b"sec-fetch-site") == b"same-origin"
+            if not behind_proxy:
+                raise HTTPException(403, "with no keys set, pages of another Origin are refused")
+        return ADMIN
+
+
+def require(scope: Scope, needed: int) -> None:
+    if scope["level"] >= needed:
+        return
+    if scope["level"] == NONE:
+        message = "send a valid key as `Authorization: Bearer KEY`"
+        raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
+    raise HTTPException(403, "this route needs the admin key")
+
+
+def requiring(needed: int) -> Callable[[Request], Coroutine[Any, Any, None]]:
+    """`require`, as a FastAPI dependency."""
+
+    async def check(request: Request) -> None:
+        require(request.scope, needed)
+
+    return check
+
+
+@lru_cache(64)
+def _names_this_machine(host: bytes) -> bool:
+    try:
+        return is_loopback(urlsplit(f"//{host.decode()}").hostname or "")
+    except ValueError:
+        return False

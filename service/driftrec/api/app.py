@@ -1,0 +1,117 @@
+"""The ASGI application: FastAPI, behind a gate that takes a short cut for the apps' own calls."""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.responses import FileResponse
+from fastapi.routing import APIRoute
+from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import Message, Receive, Scope, Send
+
+from driftrec import __version__
+from driftrec.api.access import ADMIN, API, NONE, Access, require, requiring
+from driftrec.api.routes import events, facts, lists, operations, replay
+from driftrec.api.spec import SCHEMAS
+from driftrec.api.wire import refusal
+from driftrec.errors import DriftrecError
+from driftrec.runtime.service import Service
+
+_DASHBOARD = Path(__file__).parent / "dashboard"
+_ROUTERS = {
+    API: (events.api, lists.api, facts.api),
+    ADMIN: (facts.admin, replay.admin, operations.admin),
+    NONE: (operations.public,),
+}
+
+
+class Gate:
+    """Admits and counts every request.
+
+    It calls the api key's routes directly, since FastAPI's routing and injection would cost more
+    than their work. So those routes take the request and nothing else.
+    """
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._access = Access(service.settings)
+        self._app = create_app()
+        self._direct: dict[tuple[str, str], Callable[[Request], Awaitable[Response]]] = {
+            (method, route.path.partition("{")[0]): route.endpoint
+            for router in _ROUTERS[API]
+            for route in router.routes
+            if isinstance(route, APIRoute)
+            for method in route.methods or ()
+        }
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started, path = perf_counter(), scope["path"]
+        stem = path[: path.find("/", 1) + 1] or path  # "/trending", or "/recommend/" before an id
+        response = None
+        try:
+            scope["service"], scope["level"] = self._service, self._access.level(scope)
+            if handler := self._direct.get((scope["method"], stem)):
+                require(scope, API)
+                response = await handler(Request(scope, receive))
+        except Exception as error:
+            response = refusal(error)
+        if response:
+            status = response.status_code
+            headers = response.raw_headers
+            await send({"type": "http.response.start", "status": status, "headers": headers})
+            await send({"type": "http.response.body", "body": response.body})
+        else:
+            status = await self._through_fastapi(scope, receive, send)
+        self._service.board.count(stem.strip("/"), status, perf_counter() - started)
+
+    async def _through_fastapi(self, scope: Scope, receive: Receive, send: Send) -> int:
+        status = 500
+
+        async def noting_status(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        try:
+            await self._app(scope, receive, noting_status)
+        except Exception:
+            if status != 500:  # else `refusal` has answered, and logged it
+                raise
+        return status
+
+
+def create_app() -> FastAPI:
+    async def refuse(_: Request, error: Exception) -> Response:
+        return refusal(error)
+
+    failures = (DriftrecError, HTTPException, ClientDisconnect, Exception)
+    app = FastAPIOffline(
+        title="driftrec",
+        version=__version__,
+        description="Post events, and get lists that already reflect them.",
+        redoc_url=None,
+        static_url="/docs/static",
+        redirect_slashes=False,
+        exception_handlers=dict.fromkeys(failures, refuse),
+        generate_unique_id_function=lambda route: route.name,
+    )
+    for level, routers in _ROUTERS.items():
+        for router in routers:
+            app.include_router(router, dependencies=[Depends(requiring(level))])
+    app.mount("/static", StaticFiles(directory=_DASHBOARD))
+
+    @app.get("/", include_in_schema=False)
+    async def dashboard() -> FileResponse:
+        return FileResponse(_DASHBOARD / "index.html")
+
+    def openapi(generate: Callable[[], dict[str, Any]] = app.openapi) -> dict[str, Any]:
+        key = {"type": "http", "scheme": "bearer", "description": "The api key or the admin key"}
+        return generate() | {"components": {"schemas": SCHEMAS, "securitySchemes": {"key": key}}}
+
+    app.openapi = openapi  # type: ignore[method-assign]
+    return app

@@ -1,0 +1,165 @@
+"""Users and items: the catalogue, merges, look-ups, erasure and the export."""
+
+import math
+import time
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException, Request
+from fastapi.responses import StreamingResponse
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from driftrec.api.spec import content, described
+from driftrec.api.wire import (
+    NDJSON,
+    Answer,
+    parse_object,
+    parse_rows,
+    path_id,
+    read_body,
+    service_of,
+)
+from driftrec.fields import (
+    MAX_CATEGORIES,
+    MAX_TITLE_BYTES,
+    check_size,
+    parse_id,
+    parse_label,
+    parse_time,
+)
+from driftrec.records import EraseItem, EraseUser, ItemChange, ItemChanges, Merge
+
+api = APIRouter(tags=["Users and items"])
+admin = APIRouter(tags=["Users and items"])
+
+
+class Item(Struct, forbid_unknown_fields=True):
+    """A field that is left out keeps its value, and null clears it."""
+
+    item: str | int
+    title: str | UnsetType | None = UNSET
+    categories: Annotated[list[str], Meta(max_length=MAX_CATEGORIES)] | UnsetType | None = UNSET
+    hidden: bool | UnsetType | None = UNSET
+    expires: Annotated[
+        float | str | UnsetType | None,
+        Meta(description="From this time on the item is in no list"),
+    ] = UNSET
+
+
+class Login(Struct, forbid_unknown_fields=True, rename={"guest": "from"}):
+    guest: str | int
+    into: str | int
+
+
+class Stored(Struct):
+    offset: str
+
+
+class Updated(Stored):
+    updated: int
+
+
+class Erased(Stored):
+    purged_by: Annotated[int, Meta(description="When the store no longer holds the id (Unix time)")]
+
+
+_OFFSET = {"offset": "42-1767348000000000"}
+_ERASED = content(Erased, _OFFSET | {"purged_by": 1767348610})
+_ITEM = {"item": "i9", "title": "Teapot", "categories": ["kitchen"], "hidden": False}
+_USER = {"user": "u1", "aliases": ["guest-7"], "events": [{"item": "i9", "time": 1767348000.0}]}
+
+
+@admin.put(
+    "/items",
+    **described(
+        content(Updated, _OFFSET | {"updated": 1}), body=content(Item | list[Item], [_ITEM])
+    ),
+)
+async def put_items(request: Request) -> Answer:
+    """Set the given fields of up to 10,000 items, which need not have events yet."""
+    items = parse_rows(await read_body(request), Item)
+    changes = [_change(item, row) for row, item in enumerate(items)]
+    receipt = await service_of(request).write(ItemChanges(changes))
+    return Answer(Updated(str(receipt.position), len(changes)))
+
+
+@api.post(
+    "/merge",
+    **described(
+        content(Stored, _OFFSET),
+        body=content(Login, {"from": "guest-7", "into": "u1"}),
+        errors=(409,),
+    ),
+)
+async def merge(request: Request) -> Answer:
+    """Move a guest's history to a user. The guest's later events follow; a repeat is harmless."""
+    login = parse_object(await read_body(request), Login)
+    record = Merge(parse_id(login.guest, "from"), parse_id(login.into, "into"))
+    return Answer(Stored(str((await service_of(request).write(record)).position)))
+
+
+@admin.get(
+    "/users/{user:path}",
+    **described(content(dict, _USER), path=("user", "u1"), errors=(404,)),
+)
+async def get_user(request: Request) -> Answer:
+    """All that is stored about a user."""
+    user = path_id(request, "user")
+    return _found((await service_of(request).read()).describe_user(user), "user")
+
+
+@admin.get(
+    "/items/{item:path}",
+    **described(
+        content(dict, _ITEM | {"expires": None, "events": 3}), path=("item", "i9"), errors=(404,)
+    ),
+)
+async def get_item(request: Request) -> Answer:
+    """All that is stored about an item."""
+    item = path_id(request, "item")
+    return _found((await service_of(request).read()).describe_item(item), "item")
+
+
+@admin.delete("/users/{user:path}", **described(_ERASED, path=("user", "u1"), errors=(429,)))
+async def erase_user(request: Request) -> Answer:
+    """Erase a user, with any merged guests. A repeat is harmless."""
+    return await _erase(request, EraseUser(path_id(request, "user"), time.time()))
+
+
+@admin.delete("/items/{item:path}", **described(_ERASED, path=("item", "i9"), errors=(429,)))
+async def erase_item(request: Request) -> Answer:
+    """Erase an item and its events. To take it out of lists for a while, hide it instead."""
+    return await _erase(request, EraseItem(path_id(request, "item"), time.time()))
+
+
+@admin.get("/export", **described(content(str, '{"kind":"export","format":1}\n', NDJSON)))
+async def export(request: Request) -> StreamingResponse:
+    """All the stored facts as JSON Lines, which `driftrec send` restores."""
+    service = service_of(request)
+    await service.read()
+    return StreamingResponse(service.fold.export(), media_type=NDJSON)
+
+
+def _change(item: Item, row: int) -> ItemChange:
+    change = ItemChange(parse_id(item.item, "item", row))
+    if item.title is not UNSET:
+        change.title = item.title and check_size(item.title, MAX_TITLE_BYTES, "title", row)
+    if item.categories is not UNSET:
+        change.categories = [parse_label(name, "categories", row) for name in item.categories or ()]
+    if item.hidden is not UNSET:
+        change.hidden = bool(item.hidden)
+    if item.expires is not UNSET:
+        change.expires = None if item.expires is None else parse_time(item.expires, "expires", row)
+    return change
+
+
+def _found(description: dict[str, Any] | None, kind: str) -> Answer:
+    if description is None:
+        raise HTTPException(404, f"nothing is stored about this {kind}")
+    return Answer(description)
+
+
+async def _erase(request: Request, record: EraseUser | EraseItem) -> Answer:
+    service = service_of(request)
+    receipt = await service.write(record)
+    purged_by = math.ceil(time.time() + service.snapshots.purge_seconds())
+    return Answer(Erased(str(receipt.position), purged_by))

@@ -1,0 +1,98 @@
+"""The life of one serving process: start, answer, drain, save."""
+
+import asyncio
+import gc
+import logging
+import multiprocessing
+import os
+import signal
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import uvicorn
+import uvloop
+
+from driftrec.api.app import Gate
+from driftrec.runtime.board import Board
+from driftrec.runtime.service import Service
+from driftrec.runtime.settings import Settings
+
+log = logging.getLogger(__name__)
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+MAX_CONNECTIONS = 10_000
+_DRAIN_SECONDS = 5
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """uvicorn would raise the signal again once it has drained, before the last snapshot."""
+        yield
+
+
+def work(settings: Settings, listener: socket.socket, board: Board) -> None:
+    sys.setswitchinterval(0.0005)  # the longest that a snapshot's thread can hold up a request
+    uvloop.run(_work(settings, listener, board))
+
+
+async def _work(settings: Settings, listener: socket.socket, board: Board) -> None:
+    service = Service(settings, board)
+    server = _Server(_config(service))
+    _stop_on_signals(service, server)
+    running = asyncio.create_task(service.run())
+    running.add_done_callback(lambda _: setattr(server, "should_exit", True))
+    ready = asyncio.create_task(_announce(service, listener.getsockname()[1]))
+    if settings.workers > 1:  # leave the port to the siblings until this one can answer too
+        await asyncio.wait([running, ready], return_when=asyncio.FIRST_COMPLETED)
+
+    await server.serve([listener])
+    if not running.done():
+        await service.save_before_exit()
+    running.cancel()
+    with suppress(asyncio.CancelledError):
+        await running
+
+
+def _config(service: Service) -> uvicorn.Config:
+    return uvicorn.Config(
+        Gate(service),
+        http="httptools",
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,  # paths hold users' ids
+        proxy_headers=False,
+        server_header=False,
+        limit_concurrency=MAX_CONNECTIONS,
+        timeout_keep_alive=75,  # longer than load balancers keep theirs
+        timeout_graceful_shutdown=_DRAIN_SECONDS,
+    )
+
+
+def _stop_on_signals(service: Service, server: uvicorn.Server) -> None:
+    loop, parent = asyncio.get_running_loop(), multiprocessing.parent_process()
+
+    def stop() -> None:
+        if not service.started.is_set():
+            os._exit(0)  # nothing needs saving, and a thread that compiles cannot be stopped
+        server.should_exit = True
+
+    def stop_as_orphan(sentinel: int) -> None:
+        loop.remove_reader(sentinel)
+        stop()
+
+    for number in STOP_SIGNALS:
+        loop.add_signal_handler(number, stop)
+    if parent:
+        loop.add_reader(parent.sentinel, stop_as_orphan, parent.sentinel)
+
+
+async def _announce(service: Service, port: int) -> None:
+    await service.started.wait()
+    gc.freeze()  # or every full collection would walk all that was imported and loaded
+    host, spec = service.settings.host, service.fold.engine.settings.spec
+    address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    log.info("ready on %s with %s at offset %s", address, spec, service.fold.position)

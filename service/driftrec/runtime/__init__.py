@@ -1,0 +1,1 @@
+"""The live process: it appends to the log, follows it, and takes snapshots."""

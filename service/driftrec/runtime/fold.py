@@ -1,0 +1,166 @@
+"""The engine, and the place in the log that it stands for."""
+
+import asyncio
+import logging
+import time
+from collections import deque
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+
+import msgspec
+
+from driftrec.engine import Engine, Outcome, Snapshot, warm_up
+from driftrec.errors import UnavailableError
+from driftrec.logfile import EXPORT_HEADER
+from driftrec.records import Configure, Events, Record
+from driftrec.store.base import ORIGIN, Entry, Position
+from driftrec.store.codec import decode_entry
+
+log = logging.getLogger(__name__)
+
+_SLICE_SECONDS = 0.0004  # at least, of learning between two turns for reads
+_REMEMBERED_STAMPS = 50_000
+
+
+class Fold:
+    """Only the follower changes this. Requests read the engine at any time."""
+
+    def __init__(self) -> None:
+        self.engine: Engine  # set by a snapshot, or by the first entry, which is a Configure
+        self.position = ORIGIN
+        self.events_followed = 0
+        self.bytes_followed = 0
+        self.relearning = False
+        self.trouble: str | None = None  # why the log cannot be followed now
+        self._whole = True  # false from the start of an entry to its end, so for good if it fails
+        self._stamps: deque[int] = deque(maxlen=_REMEMBERED_STAMPS)
+        self._between_entries = asyncio.Lock()
+        self._changed = asyncio.Event()
+        self._outcomes: dict[Position, list[Outcome]] | None = None
+        self._compiled: set[str] = set()
+        self._next_pause = 0.0
+
+    async def apply(self, entry: Entry) -> None:
+        records = decode_entry(entry.payload)
+        async with self._between_entries:
+            self._whole = False
+            outcomes = [await self._apply(record) for record in records]
+            self._whole = True
+            if self._outcomes is not None:
+                self._outcomes[entry.position] = outcomes
+            self.bytes_followed += len(entry.payload)
+            self.move_to(entry.position)
+        await self._let_reads_in()
+
+    async def restore(self, snapshot: Snapshot | None, position: Position) -> None:
+        """Start again from a snapshot, or from nothing. The old engine answers until then."""
+        if snapshot:
+            engine = await asyncio.to_thread(Engine.restore, snapshot)
+            await self.compile(engine.settings.spec)
+        async with self._between_entries:
+            if snapshot:
+                self.engine = engine
+            self._whole = True
+            self._stamps.clear()
+            self.move_to(position)
+
+    def move_to(self, position: Position) -> None:
+        self.position = position
+        self._stamps.append(position.stamp)
+        self._announce()
+
+    def report(self, trouble: str | None) -> None:
+        self.trouble = trouble
+        self._announce()
+
+    async def compile(self, spec: str) -> None:
+        if spec not in self._compiled:
+            await asyncio.to_thread(warm_up, spec)
+            self._compiled.add(spec)
+
+    def extends(self, head: Position) -> bool:
+        """Whether this state has all that a log ending at `head` has, and more.
+
+        A log's first entry is only its settings, which a fresh process writes to an empty store.
+        """
+        return self.position.sequence > head.sequence and (
+            head.sequence <= 1 or head.stamp < self._stamps[0] or head.stamp in self._stamps
+        )
+
+    async def reach(self, position: Position, seconds: float) -> None:
+        """Wait until all up to `position` is learned."""
+        try:
+            async with asyncio.timeout(seconds):
+                while not self.position.covers(position):
+                    if self.trouble:
+                        raise UnavailableError(self.trouble)
+                    await self._changed.wait()
+        except TimeoutError:
+            raise UnavailableError(
+                f"this replica is at offset {self.position} and has not yet learned {position}"
+            ) from None
+
+    @contextmanager
+    def collecting_outcomes(self) -> Iterator[dict[Position, list[Outcome]]]:
+        """For the writer, whose entry may be applied before it hears where that was stored."""
+        self._outcomes = {}
+        try:
+            yield self._outcomes
+        finally:
+            self._outcomes = None
+
+    async def capture(self) -> tuple[Snapshot, Position]:
+        """A copy of the state. Learning pauses meanwhile, and reads do not."""
+        async with self._between_entries:
+            if not self._whole or self.position == ORIGIN:
+                raise UnavailableError(self.trouble or "this replica is reloading")
+            return await asyncio.to_thread(self.engine.capture), self.position
+
+    async def export(self) -> AsyncIterator[bytes]:
+        """All the facts, as JSON Lines."""
+        encoder = msgspec.json.Encoder()
+        async with self._between_entries:
+            chunks = self.engine.export()
+        yield encoder.encode_lines([EXPORT_HEADER])
+        for rows in chunks:
+            yield encoder.encode_lines(rows)
+            await asyncio.sleep(0)
+
+    async def _apply(self, record: Record) -> Outcome:
+        if isinstance(record, Configure):
+            return await self._configure(record)
+        if isinstance(record, Events):
+            self.events_followed += len(record.users)
+        return await self._run(record)
+
+    async def _configure(self, settings: Configure) -> Outcome:
+        self.relearning = self.position != ORIGIN and settings != self.engine.settings
+        if self.relearning:
+            log.info("the settings have changed; the model is %s", settings.spec)
+        try:
+            await self.compile(settings.spec)
+            if self.position == ORIGIN:
+                self.engine = Engine(settings)
+            return await self._run(settings)
+        finally:
+            self.relearning = False
+
+    async def _run(self, record: Record) -> Outcome:
+        steps = self.engine.apply(record)
+        while True:
+            try:
+                next(steps)
+            except StopIteration as end:
+                outcome: Outcome = end.value
+                return outcome
+            await self._let_reads_in()
+
+    async def _let_reads_in(self) -> None:
+        """Pause by time: a turn after each small entry would starve learning on a busy loop."""
+        if time.perf_counter() > self._next_pause:
+            await asyncio.sleep(0)
+            self._next_pause = time.perf_counter() + _SLICE_SECONDS
+
+    def _announce(self) -> None:
+        self._changed.set()
+        self._changed.clear()

@@ -1,0 +1,163 @@
+"""Follows the log into the fold, and finds the way back when the two have parted."""
+
+import asyncio
+import logging
+
+from driftrec.errors import StoredDataError, UnavailableError
+from driftrec.runtime.board import Board
+from driftrec.runtime.fold import Fold
+from driftrec.runtime.settings import Settings
+from driftrec.runtime.snapshots import Snapshots
+from driftrec.store.base import ORIGIN, Entry, Position, Status, Store
+from driftrec.store.codec import DamagedError
+
+log = logging.getLogger(__name__)
+
+# Both are well inside the pause that a changed Redis imposes on appends.
+_WAIT_SECONDS = 0.25
+RETRY_SECONDS = 0.1
+
+
+class Follower:
+    def __init__(
+        self, store: Store, fold: Fold, snapshots: Snapshots, board: Board, settings: Settings
+    ) -> None:
+        self.in_step = False  # false while reloading, and when stuck at an entry
+        self.reloads = 0
+        self._store = store
+        self._fold = fold
+        self._snapshots = snapshots
+        self._board = board
+        self._skip_entries = settings.skip_entries
+        self._rescue_folder = settings.data_dir
+
+    async def run(self) -> None:
+        """Follow for ever. Whatever goes wrong, reads carry on from the state in hand."""
+        while True:
+            try:
+                await (self._step(_WAIT_SECONDS) if self.in_step else self.catch_up())
+            except UnavailableError as error:
+                self.report(error.message)
+                await asyncio.sleep(RETRY_SECONDS)
+            except StoredDataError as error:
+                self.in_step = False
+                self.report(error.message)
+                await self._await_repair()
+            else:
+                self.report(None)
+
+    async def catch_up(self) -> Status:
+        """Reach the head that the store has now."""
+        while True:
+            status = await self._store.status()
+            if self._fold.position == ORIGIN and status.stored.snapshots:
+                await self._snapshots.load()
+            await self._step(0)
+            if self._fold.position.covers(status.head):
+                self._board.forget_beyond(self._fold.position.sequence)
+                self.in_step = True
+                return status
+
+    def report(self, trouble: str | None) -> None:
+        if trouble == self._fold.trouble:
+            return
+        if trouble:
+            log.error("writes are refused: %s", trouble)
+        else:
+            log.info("following the log again at offset %s", self._fold.position)
+        self._fold.report(trouble)
+
+    async def _step(self, wait: float) -> None:
+        if await self._apply(await self._store.read(self._fold.position, wait)):
+            return
+        # A read is silent about a log that has lost entries, so an idle follower asks.
+        status = await self._store.status()
+        if status.head != self._fold.position:
+            entries = await self._store.read(self._fold.position)
+            if not await self._apply(entries):
+                await self._rejoin(entries)
+
+    async def _apply(self, entries: list[Entry]) -> bool:
+        """Apply the entries that carry on from the fold, and say whether any did."""
+        start = self._fold.position
+        for entry in entries:
+            if entry.previous != self._fold.position:
+                break
+            if entry.position.sequence in self._skip_entries:
+                self._skip_to(entry.position)
+                continue
+            try:
+                await self._fold.apply(entry)
+            except Exception as error:
+                if isinstance(error, StoredDataError) and not isinstance(error, DamagedError):
+                    raise
+                log.debug("the entry at offset %s failed", entry.position, exc_info=True)
+                raise _stuck(entry.position.sequence, f"cannot be applied ({error!r})") from error
+        return self._fold.position != start
+
+    async def _rejoin(self, entries: list[Entry]) -> None:
+        """The log does not carry on from the fold. `entries` is what it has instead."""
+        status, position = await self._store.status(), self._fold.position
+        if status.head == position:
+            return  # another replica has just put the same state back
+        resumes_at = entries[0].previous if entries else status.head
+        if self._fold.extends(status.head):
+            await self._snapshots.put_back()
+        elif resumes_at.sequence <= position.sequence:
+            self.report(f"the log has forked: it lacks offset {position}, and has gone on")
+            await self._rescue()
+            await self._reload()
+        elif self._snapshots.has_one_past(position, status):
+            log.warning("the log is trimmed past offset %s; reloading", position)
+            await self._reload()
+        elif position == ORIGIN:
+            raise StoredDataError(
+                "no snapshot is intact and the start of the log is gone: restore the store "
+                "from a backup, or send an export to an empty one"
+            )
+        elif position.sequence + 1 in self._skip_entries:
+            self._skip_to(resumes_at)
+        else:
+            raise _stuck(position.sequence + 1, f"is missing, up to {resumes_at.sequence}")
+
+    async def _reload(self) -> None:
+        self.in_step = False
+        self.reloads += 1
+        await self._snapshots.load()
+
+    async def _rescue(self) -> None:
+        """The store wins a fork. What only this replica held is kept for the operator to judge."""
+        if self._fold.position.sequence <= 1:
+            return
+        path = self._rescue_folder / f"fork-{self._fold.position}.jsonl"
+        try:
+            path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            with path.open("wb") as file:
+                async for lines in self._fold.export():
+                    await asyncio.to_thread(file.write, lines)
+        except OSError as error:
+            log.error("the store wins, and this replica's facts could not be kept: %s", error)
+        else:
+            log.error("the store wins; this replica's facts are kept in %s", path)
+
+    def _skip_to(self, position: Position) -> None:
+        log.warning("skipping to offset %s, as DRIFTREC_SKIP_ENTRIES asks", position)
+        self._fold.move_to(position)
+        self._snapshots.urgent = True  # the other replicas are waiting for a snapshot past it
+
+    async def _await_repair(self) -> None:
+        """Stand still until some replica has got past the bad entry and saved a snapshot."""
+        seen = self._snapshots.status.stored
+        while True:
+            await asyncio.sleep(_WAIT_SECONDS)
+            status = self._snapshots.status
+            if status.stored != seen and self._snapshots.has_one_past(self._fold.position, status):
+                await self._fold.restore(None, ORIGIN)
+                return
+
+
+def _stuck(sequence: int, cause: str) -> StoredDataError:
+    return StoredDataError(
+        f"log entry {sequence} {cause}: restore the store from a backup, or start one replica "
+        f"with DRIFTREC_SKIP_ENTRIES={sequence} to go on without it"
+    )

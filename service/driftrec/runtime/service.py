@@ -1,0 +1,164 @@
+"""One live process: a store, the fold over its log, and the tasks that keep the two together."""
+
+import asyncio
+import logging
+import time
+from typing import Any
+
+from driftrec.engine import Engine
+from driftrec.errors import ConflictError, DriftrecError, UnavailableError
+from driftrec.records import Record
+from driftrec.runtime.board import Board
+from driftrec.runtime.fold import Fold
+from driftrec.runtime.follower import RETRY_SECONDS, Follower
+from driftrec.runtime.monitor import Monitor
+from driftrec.runtime.replays import Replays
+from driftrec.runtime.settings import Settings
+from driftrec.runtime.snapshots import Snapshots
+from driftrec.runtime.writer import Receipt, Writer
+from driftrec.store.base import ORIGIN, LeaseError, Position, Store
+from driftrec.store.codec import encode_entry
+from driftrec.store.sqlite import SqliteStore
+
+log = logging.getLogger(__name__)
+
+AFTER_SECONDS = 2  # that a read waits for an offset
+_CONNECT_SECONDS = 15
+
+
+class Service:
+    def __init__(self, settings: Settings, board: Board) -> None:
+        self.settings = settings
+        self.board = board
+        self.started = asyncio.Event()
+        self._store = _store_for(settings)
+        self.fold = Fold()
+        self.snapshots = Snapshots(self._store, self.fold, settings.snapshot_interval)
+        self.follower = Follower(self._store, self.fold, self.snapshots, board, settings)
+        self.writer = Writer(self._store, self.fold, self.snapshots)
+        self.replays = Replays(settings.max_replays, settings.max_upload_bytes)
+        self.monitor = Monitor(board, self.fold)
+
+    async def run(self) -> None:
+        """Start, and then work until cancelled."""
+        await self._open()
+        try:
+            await self._start()
+            async with asyncio.TaskGroup() as tasks:
+                for part in self.follower, self.writer, self.snapshots, self.monitor:
+                    tasks.create_task(part.run())
+                self.started.set()
+        finally:
+            await self._store.close()
+
+    async def save_before_exit(self) -> None:
+        """This only makes the next start quick: the log already holds everything."""
+        try:
+            await self.snapshots.poll()
+            newest = self.snapshots.newest
+            if not newest or newest.position != self.fold.position:
+                await self.snapshots.save(patience=0)
+        except LeaseError:
+            pass
+        except DriftrecError as error:
+            log.warning("stopping without a snapshot: %s", error)
+
+    def check_started(self) -> None:
+        if not self.started.is_set():
+            raise UnavailableError(self.fold.trouble or "the service is starting")
+
+    def check_ready(self) -> None:
+        """A store that is down leaves a replica ready, since its reads carry on."""
+        self.check_started()
+        if not self.follower.in_step:
+            raise UnavailableError(self.fold.trouble or "this replica is reloading")
+
+    async def read(self, after: Position = ORIGIN) -> Engine:
+        """The engine, once it has learned `after` and all that this port has acknowledged."""
+        self.check_started()
+        fold = self.fold
+        acknowledged = self.board.acknowledged()
+        if acknowledged > fold.position.sequence:
+            try:
+                await fold.reach(Position(acknowledged, 0), AFTER_SECONDS)
+            except UnavailableError:
+                if not fold.trouble:  # while the store is down, a stale answer beats none
+                    raise
+        if not fold.position.covers(after):
+            await fold.reach(after, AFTER_SECONDS)
+        return fold.engine
+
+    async def write(self, record: Record) -> Receipt:
+        """Return once the record is stored and learned."""
+        self.check_ready()
+        receipt = await self.writer.submit(record)
+        self.board.acknowledge(receipt.position.sequence)
+        if receipt.conflict:
+            raise ConflictError(receipt.conflict)
+        return receipt
+
+    async def stats(self) -> dict[str, Any]:
+        engine = await self.read()
+        position, head = self.fold.position, self.snapshots.status.head
+        newest = self.snapshots.newest
+        return {
+            **engine.stats(),
+            **self.monitor.recent(),
+            "offset": str(position),
+            "store": "redis" if self.settings.redis_url else "sqlite",
+            "store_error": self.fold.trouble,
+            "workers": self.settings.workers,
+            "event_weights": engine.settings.weights,
+            "max_users": engine.settings.max_users,
+            "idle_seconds": engine.settings.idle_seconds,
+            "backlog": self.writer.backlog,
+            "lag_entries": max(0, head.sequence - position.sequence),
+            "lag_seconds": max(0, head.stamp - position.stamp) / 1e6,
+            "reloads": self.follower.reloads,
+            "log_entries": head.sequence - self.snapshots.status.stored.floor.sequence,
+            "snapshot_offset": newest and str(newest.position),
+            "snapshot_age_seconds": newest and max(0, time.time() - newest.created),
+            "snapshot_bytes": newest and newest.size,
+            "snapshot_failures": self.snapshots.failures,
+        }
+
+    async def _open(self) -> None:
+        """Wait a while for a Redis that is starting too, and then call the address wrong."""
+        deadline = time.monotonic() + _CONNECT_SECONDS
+        while True:
+            try:
+                return await self._store.open()
+            except UnavailableError as error:
+                if time.monotonic() > deadline:
+                    raise
+                self.follower.report(error.message)
+                await asyncio.sleep(RETRY_SECONDS)
+
+    async def _start(self) -> None:
+        """Catch up with the log, and see that it holds the settings that were asked for."""
+        configured = False
+        while True:
+            try:
+                status = await self.follower.catch_up()
+                stored = self.fold.engine.settings if self.fold.position != ORIGIN else None
+                wanted = self.settings.configure(stored)
+                await self.fold.compile(wanted.spec)
+                if status.paused:
+                    await asyncio.sleep(RETRY_SECONDS)
+                elif wanted == stored or (stored and configured):
+                    await self.snapshots.poll()
+                    return self.fold.report(None)
+                else:
+                    await self._store.append(encode_entry([wanted]), self.fold.position)
+                    configured = True
+            except UnavailableError as error:
+                self.follower.report(error.message)
+                await asyncio.sleep(RETRY_SECONDS)
+
+
+def _store_for(settings: Settings) -> Store:
+    if settings.redis_url is None:
+        return SqliteStore(settings.data_dir)
+    from driftrec.store.redis import RedisStore  # the embedded default starts faster without it
+
+    return RedisStore(settings.redis_url.get_secret_value(), settings.redis_prefix)

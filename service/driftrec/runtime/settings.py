@@ -1,0 +1,108 @@
+"""What an operator can set. Each field is also a variable: DRIFTREC_ and its name in capitals."""
+
+import ipaddress
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import msgspec
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError, model_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from driftrec.engine import LAYOUT
+from driftrec.errors import InputError
+from driftrec.fields import parse_type
+from driftrec.models import DEFAULT_MODEL, parse_spec
+from driftrec.records import DEFAULT_WEIGHTS, MAX_WEIGHT, Configure
+
+
+def _split(value: Any) -> Any:
+    return re.findall(r"[^,\s]+", value) if isinstance(value, str) else value
+
+
+def parse_weights(value: Any) -> Any:
+    """Read `purchase=5,view=0.5`, or the same as a JSON object."""
+    if not isinstance(value, str):
+        return value
+    if value.lstrip().startswith("{"):
+        pairs = msgspec.json.decode(value).items()
+    else:
+        pairs = [pair.partition("=")[::2] for pair in value.split(",") if pair.strip()]
+    return {parse_type(name, "an event type"): weight for name, weight in pairs}
+
+
+Keys = Annotated[list[SecretStr], NoDecode, BeforeValidator(_split)]
+Weight = Annotated[float, Field(ge=-MAX_WEIGHT, le=MAX_WEIGHT)]
+Weights = Annotated[dict[str, Weight] | None, NoDecode, BeforeValidator(parse_weights)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="DRIFTREC_", env_ignore_empty=True, allow_inf_nan=False
+    )
+
+    host: str = "127.0.0.1"
+    port: int = Field(default=8000, ge=0, le=65535)
+    workers: int = Field(default=1, ge=1, le=256)
+    api_key: Keys = []
+    admin_key: Keys = []
+    no_auth: bool = False
+
+    data_dir: Path = Path("driftrec-data")
+    redis_url: SecretStr | None = None
+    redis_prefix: str = Field(default="driftrec", min_length=1)
+    snapshot_interval: float = Field(default=300, gt=0)
+    skip_entries: Annotated[set[int], NoDecode, BeforeValidator(_split)] = set()
+
+    # The store remembers these four, so None means "as before".
+    model: str | None = None
+    event_weights: Weights = None
+    max_users: int | None = Field(default=None, ge=0, lt=2**31)
+    idle_seconds: float | None = Field(default=None, ge=0)
+
+    max_replays: int = Field(default=2, ge=1)
+    max_upload_bytes: int = Field(default=2 << 30, ge=1)
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.model is not None and not parse_spec(self.model).model.online:
+            raise InputError(f"{self.model} is a batch model: replay can score it, but not serve")
+        if self.workers > 1 and not self.redis_url:
+            raise InputError("--workers needs --redis-url: the embedded store serves one process")
+        if not (is_loopback(self.host) or self.api_key or self.admin_key or self.no_auth):
+            raise InputError(
+                f"listening on {self.host} would let anyone in: set DRIFTREC_API_KEY and "
+                "DRIFTREC_ADMIN_KEY, or pass --no-auth"
+            )
+        return self
+
+    def configure(self, stored: Configure | None) -> Configure:
+        """The settings for the fold: those given, and for the rest the stored ones."""
+        before = stored or Configure(DEFAULT_MODEL, LAYOUT, DEFAULT_WEIGHTS)
+        weights, users, idle = self.event_weights, self.max_users, self.idle_seconds
+        return Configure(
+            spec=before.spec if self.model is None else str(parse_spec(self.model)),
+            layout=LAYOUT,
+            weights=before.weights if weights is None else DEFAULT_WEIGHTS | weights,
+            max_users=before.max_users if users is None else users or None,
+            idle_seconds=before.idle_seconds if idle is None else idle or None,
+        )
+
+
+def load_settings(**flags: Any) -> Settings:
+    """The flags that are given, and for the rest the environment."""
+    try:
+        return Settings(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as error:
+        first = error.errors()[0]  # its input is left out, since that may be a secret
+        name, *inside = map(str, first["loc"])
+        where = " ".join([f"DRIFTREC_{name.upper()}", *inside])
+        raise InputError(f"{where}: {first['msg']}") from None
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

@@ -1,0 +1,158 @@
+"""When snapshots are taken, which are kept, and which one is loaded."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+
+from driftrec.errors import DriftrecError, UnavailableError
+from driftrec.runtime.fold import Fold
+from driftrec.store.base import ORIGIN, Index, LeaseError, Manifest, Position, Status, Store
+from driftrec.store.codec import DamagedError, read_snapshot, write_snapshot
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.5
+_RETRY_SECONDS = 5  # after a failure, since each try copies the whole state
+_LONGEST_INTERVAL = 8 * 3600  # two of these purge an erased id, with time to spare in a day
+_LOG_BYTES = 32 << 20  # a restart has at most about this much to learn, or an eighth of the state
+_SLOW_BYTES_A_SECOND = 10 << 20
+_CATCH_UP_SECONDS = 30
+
+
+class Snapshots:
+    def __init__(self, store: Store, fold: Fold, interval: float) -> None:
+        self.status = Status()  # as of the last poll
+        self.urgent = False  # take one now, if it would let the log be trimmed
+        self.reserve = 0  # the room that the next one needs
+        self.failures = 0
+        self._store = store
+        self._fold = fold
+        self._interval = min(interval, _LONGEST_INTERVAL)
+        self._damaged: set[Manifest] = set()
+        self._bytes_covered = 0  # of the fold's `bytes_followed`, by the newest snapshot
+        self._saving = asyncio.Lock()
+
+    @property
+    def newest(self) -> Manifest | None:
+        return next(iter(self._intact(self.status)), None)
+
+    def purge_seconds(self) -> float:
+        """How long until the log and both kept snapshots are newer than this moment."""
+        return 2 * (self._interval + _RETRY_SECONDS + self.reserve / _SLOW_BYTES_A_SECOND)
+
+    def has_one_past(self, position: Position, status: Status) -> bool:
+        return any(kept.position.sequence > position.sequence for kept in self._intact(status))
+
+    async def run(self) -> None:
+        while True:
+            try:
+                await self.poll()
+            except DriftrecError:
+                pass  # the follower reports it
+            else:
+                await self._save_if_due()
+            await asyncio.sleep(_POLL_SECONDS)
+
+    async def poll(self) -> None:
+        status = await self._store.status()
+        if status.stored != self.status.stored:
+            self._bytes_covered = self._fold.bytes_followed
+        self.status = status
+        if self._fold.position != ORIGIN:
+            self.reserve = self._fold.engine.snapshot_bytes() * 5 // 4 + (1 << 20)
+
+    async def save(self, patience: float) -> Manifest:
+        """Take a snapshot now, waiting up to `patience` seconds for another replica's to end."""
+        deadline = time.monotonic() + patience
+        while True:
+            try:
+                async with self._saving, self._store.lease():
+                    return await self._save()
+            except LeaseError:
+                if time.monotonic() > deadline:
+                    raise
+                await asyncio.sleep(_POLL_SECONDS / 5)
+
+    async def put_back(self) -> None:
+        """Replace the contents of a store that has lost entries with this replica's state."""
+        with suppress(LeaseError):  # another replica has as much, or more
+            async with self._store.lease(restoring=self._fold.position), self._saving:
+                head = (await self._store.status()).head
+                if self._fold.extends(head):
+                    log.error("the store has lost entries: it is back at offset %s", head)
+                    manifest = await write_snapshot(self._store, *await self._fold.capture())
+                    await self._store.publish(Index((manifest,), manifest.position), restart=True)
+                    log.warning("put the state at offset %s back in the store", manifest.position)
+                return
+        raise UnavailableError("another replica is putting its state back in the store")
+
+    async def load(self) -> None:
+        """Restore the fold from the newest intact snapshot, or else reset it to the origin."""
+        while True:
+            await self.poll()
+            manifest = self.newest
+            if manifest is None:
+                return await self._fold.restore(None, ORIGIN)
+            try:
+                snapshot = await read_snapshot(self._store, manifest)
+            except DamagedError as error:
+                await self.poll()
+                if manifest in self.status.stored.snapshots:  # not just replaced as we read it
+                    log.error("snapshot %s is damaged, and passed over: %s", manifest.name, error)
+                    self._damaged.add(manifest)
+            else:
+                return await self._fold.restore(snapshot, manifest.position)
+
+    def _intact(self, status: Status) -> list[Manifest]:
+        return [kept for kept in status.stored.snapshots if kept not in self._damaged]
+
+    def _is_due(self) -> bool:
+        """Snapshots go on until both kept ones hold every entry, which is what purges an id."""
+        head, kept = self.status.head, self._intact(self.status)
+        if self._fold.trouble or self.status.paused or head.sequence <= 1:
+            return False
+        if not kept or len(kept) < len(self.status.stored.snapshots):
+            return True
+        if len(kept) > 1 and self.status.stored.floor == head:
+            self.urgent = False
+            return False
+        unsaved = self._fold.bytes_followed - self._bytes_covered
+        return (
+            self.urgent
+            or unsaved > max(_LOG_BYTES, kept[0].size // 8)
+            or time.time() - kept[0].created >= self._interval
+        )
+
+    async def _save_if_due(self) -> None:
+        if not self._is_due():
+            return
+        try:
+            async with self._saving, self._store.lease():
+                await self.poll()  # another replica may have just taken it
+                if self._is_due():
+                    await self._save()
+        except LeaseError:
+            pass
+        except (DriftrecError, MemoryError) as error:
+            self.failures += 1
+            log.error("the snapshot failed: %r", error)
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _save(self) -> Manifest:
+        started = time.monotonic()
+        await self.poll()
+        before = self._intact(self.status)[:1]
+        await self._fold.reach(self.status.head, _CATCH_UP_SECONDS)  # never older than the last
+        manifest = await write_snapshot(self._store, *await self._fold.capture())
+        floor = before[0].position if before else self.status.stored.floor
+        await self._store.publish(Index((manifest, *before), floor))
+        self.urgent = False
+        await self.poll()
+        log.info(
+            "saved a snapshot of %d bytes at offset %s in %.2f s",
+            manifest.size,
+            manifest.position,
+            time.monotonic() - started,
+        )
+        return manifest

@@ -1,0 +1,151 @@
+"""Turns concurrent writes into one append, one sync and one call of the engine."""
+
+import asyncio
+from bisect import bisect_left
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
+
+from driftrec.engine import Outcome
+from driftrec.errors import DriftrecError, OverloadedError, UnavailableError
+from driftrec.fields import MAX_BATCH
+from driftrec.records import EraseItem, EraseUser, Events, ItemChanges, Record
+from driftrec.runtime.fold import Fold
+from driftrec.runtime.snapshots import Snapshots
+from driftrec.store.base import Position, Store, StoreFullError
+from driftrec.store.codec import encode_entry
+
+Cell = TypeVar("Cell")
+
+MAX_BACKLOG = 200_000  # rows that may wait for their turn
+_LEARN_SECONDS = 30
+
+
+class Receipt(NamedTuple):
+    position: Position
+    duplicates: int
+    conflict: str | None
+
+
+class _Write(NamedTuple):
+    record: Record
+    rows: int
+    receipt: asyncio.Future[Receipt]
+
+
+class Writer:
+    """Commits one group at a time. The writes that arrive meanwhile make the next group."""
+
+    def __init__(self, store: Store, fold: Fold, snapshots: Snapshots) -> None:
+        self.backlog = 0
+        self._store = store
+        self._fold = fold
+        self._snapshots = snapshots
+        self._queue: deque[_Write] = deque()
+        self._arrived = asyncio.Event()
+
+    def submit(self, record: Record) -> asyncio.Future[Receipt]:
+        """The receipt comes once the record is stored and learned."""
+        if self._fold.trouble or self._fold.relearning:
+            raise UnavailableError(self._fold.trouble or "the model is relearning")
+        rows = _rows(record)
+        if self.backlog + rows > MAX_BACKLOG:
+            raise OverloadedError(f"{self.backlog:,} events are waiting to be stored; slow down")
+        write = _Write(record, rows, asyncio.Future())
+        self.backlog += rows
+        self._queue.append(write)
+        self._arrived.set()
+        return write.receipt
+
+    async def run(self) -> None:
+        while True:
+            await self._arrived.wait()
+            self._arrived.clear()
+            while self._queue:
+                group = self._take(MAX_BATCH)
+                try:
+                    await self._commit(group)
+                except DriftrecError as error:
+                    self._snapshots.urgent |= isinstance(error, StoreFullError)
+                    # Those behind would only wait out the same failure, one group after another.
+                    for write in group + self._take(MAX_BACKLOG):
+                        if not write.receipt.done():
+                            write.receipt.set_exception(UnavailableError(error.message))
+
+    def _take(self, limit: int) -> list[_Write]:
+        group, rows = [], 0
+        while self._queue and rows + self._queue[0].rows <= limit:
+            group.append(self._queue.popleft())
+            rows += group[-1].rows
+        self.backlog -= rows
+        return group
+
+    async def _commit(self, group: list[_Write]) -> None:
+        runs = _runs(group)
+        records = [_join([write.record for write in run]) for run in runs]
+        erasures = sum(isinstance(record, EraseUser | EraseItem) for record in records)
+        payload = encode_entry(records)
+        # An erasure frees room, so it may use the reserve.
+        reserve = 0 if erasures == len(records) else self._snapshots.reserve + len(payload)
+        with self._fold.collecting_outcomes() as outcomes:
+            position = await self._store.append(
+                payload, self._fold.position, reserve=reserve, erases=erasures > 0
+            )
+            await self._fold.reach(position, _LEARN_SECONDS)
+        if position not in outcomes:
+            raise UnavailableError("this replica reloaded before it learned the write")
+        for run, outcome in zip(runs, outcomes[position], strict=True):
+            _answer(run, position, outcome)
+
+
+def _rows(record: Record) -> int:
+    if isinstance(record, Events):
+        return len(record.users) or 1
+    if isinstance(record, ItemChanges):
+        return len(record.changes) or 1
+    return 1
+
+
+def _runs(group: list[_Write]) -> list[list[_Write]]:
+    """Split a group so that each run is one record, or neighbouring events that can be joined."""
+    runs: list[list[_Write]] = []
+    open_run = False
+    for write in group:
+        joinable = isinstance(write.record, Events) and write.record.upload is None
+        if joinable and open_run:
+            runs[-1].append(write)
+        else:
+            runs.append([write])
+        open_run = joinable
+    return runs
+
+
+def _join(records: Sequence[Record]) -> Record:
+    if len(records) == 1:
+        return records[0]
+    parts = [record for record in records if isinstance(record, Events)]
+
+    def optional(columns: Sequence[list[Cell] | None], blank: Cell) -> list[Cell] | None:
+        if not any(columns):
+            return None
+        pairs = zip(columns, parts, strict=True)
+        return [cell for column, part in pairs for cell in column or [blank] * len(part.users)]
+
+    return Events(
+        users=[user for part in parts for user in part.users],
+        items=[item for part in parts for item in part.items],
+        times=[time for part in parts for time in part.times],
+        types=optional([part.types for part in parts], ""),
+        values=optional([part.values for part in parts], None),
+        ids=optional([part.ids for part in parts], None),
+    )
+
+
+def _answer(run: list[_Write], position: Position, outcome: Outcome) -> None:
+    dropped = sorted(outcome.dropped)
+    start = 0
+    for write in run:
+        duplicates = bisect_left(dropped, start + write.rows) - bisect_left(dropped, start)
+        if not write.receipt.done():
+            write.receipt.set_result(Receipt(position, duplicates, outcome.conflict))
+        start += write.rows

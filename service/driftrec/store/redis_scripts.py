@@ -1,0 +1,104 @@
+"""The steps that Redis must take atomically.
+
+Every script gets the same keys: the state (a hash of the format, the head and the index), the
+log (a stream), the lease, and the pause, which holds off appends for as long as it exists.
+"""
+
+from driftrec.store.base import FORMAT
+
+KEY_NAMES = ("state", "log", "lease", "pause")
+
+# A Redis that has restarted, failed over or been emptied may have lost entries. An append would
+# then fork the log, so appends pause this long for a replica that holds more to say so.
+PAUSE_MS = 1_500
+LEASE_MS = 4_000
+
+_KEYS = "local state, log, lease, pause = unpack(KEYS)"
+
+_LOOK = f"""{_KEYS}
+local replication = redis.call('INFO', 'replication')
+if not replication:find('role:master') then
+    return redis.error_reply('READONLY this Redis is a replica')
+end
+local _, replicas = replication:gsub('state=online,offset=%d+,lag=[012]%D', '')
+
+local server = redis.call('INFO', 'server'):match('run_id:(%x+)')
+if redis.call('HGET', state, 'server') ~= server then
+    -- pcall, since a full Redis refuses these and must still be readable
+    if redis.call('PTTL', pause) < {PAUSE_MS} then
+        redis.pcall('SET', pause, 1, 'PX', {PAUSE_MS})
+    end
+    redis.pcall('HSET', state, 'server', server)
+end
+local paused = redis.call('EXISTS', pause)
+"""
+
+_HEAD = """
+local head = redis.call('HMGET', state, 'sequence', 'stamp')
+local sequence, stamp = tonumber(head[1] or 0), tonumber(head[2] or 0)
+local function digits(number) return string.format('%.0f', number) end
+"""
+
+STATUS = f"""{_LOOK}{_HEAD}
+local stored = redis.call('HMGET', state, 'format', 'index')
+return {{tonumber(stored[1] or 0), sequence, stamp, stored[2] or '{{}}', paused, replicas}}
+"""
+
+APPEND = f"""{_LOOK}{_HEAD}
+local payload, padding = ARGV[1], ARGV[2]
+local after, after_stamp, reserve = tonumber(ARGV[3]), tonumber(ARGV[4]), tonumber(ARGV[5])
+if paused == 1 then return {{'paused', 0, 0}} end
+if sequence < after or stamp < after_stamp or (after == 0 and sequence > 0) then
+    return {{'moved', 0, 0}}
+end
+
+local memory = redis.call('INFO', 'memory')
+local function bytes(name) return tonumber(memory:match('\\n' .. name .. ':(%d+)') or 0) end
+local free = bytes('maxmemory') - bytes('used_memory') + bytes('mem_not_counted_for_evict')
+if bytes('maxmemory') > 0 and free < reserve then return {{'full', free, 0}} end
+
+local time = redis.call('TIME')
+local now = math.max(time[1] * 1000000 + time[2], stamp + 1)
+redis.call('XADD', log, digits(sequence + 1) .. '-0',
+    'stamp', digits(now), 'previous', digits(stamp), 'payload', payload, 'padding', padding)
+redis.call('HSET', state,
+    'format', {FORMAT}, 'sequence', digits(sequence + 1), 'stamp', digits(now))
+return {{'stored', sequence + 1, now}}
+"""
+
+# The lease holds "rank:owner". The rank is 0, or the sequence of the state being restored.
+CLAIM = f"""{_KEYS}
+local function rank(claim) return tonumber(claim:match('%d+')) end
+local claim, renewing, held = ARGV[1], ARGV[2] == '1', redis.call('GET', lease)
+if held ~= claim and (renewing or (held and rank(held) >= rank(claim))) then return 0 end
+redis.call('SET', lease, claim, 'PX', {LEASE_MS})
+if rank(claim) > 0 then redis.call('SET', pause, 1, 'PX', {LEASE_MS}) end
+return 1
+"""
+
+RELEASE = f"""{_KEYS}
+if redis.call('GET', lease) == ARGV[1] then
+    redis.call('DEL', lease)
+    redis.call('PEXPIRE', pause, {PAUSE_MS})
+end
+"""
+
+# KEYS goes on with the new snapshot, and then those to delete.
+PUBLISH = f"""{_KEYS}{_HEAD}
+local claim, index, chunks, floor, restart = ARGV[1], ARGV[2], ARGV[3], ARGV[4], ARGV[5] == '1'
+local at, at_stamp = ARGV[6], ARGV[7]
+if redis.call('GET', lease) ~= claim then return 'its lease was lost' end
+if redis.call('HLEN', KEYS[5]) ~= tonumber(chunks) then return 'Redis lost part of it' end
+
+if restart then
+    redis.call('UNLINK', log)
+    redis.call('HSET', state, 'format', {FORMAT}, 'sequence', at, 'stamp', at_stamp)
+elseif at_stamp ~= digits(stamp) then
+    local following = redis.call('XRANGE', log, digits(at + 1), digits(at + 1))[1]
+    if not following or following[2][4] ~= at_stamp then return 'the log has moved from it' end
+end
+redis.call('HSET', state, 'index', index)
+redis.call('PERSIST', KEYS[5])
+redis.call('XTRIM', log, 'MINID', digits(floor + 1))
+for old = 6, #KEYS do redis.call('UNLINK', KEYS[old]) end
+"""

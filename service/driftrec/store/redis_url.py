@@ -1,0 +1,67 @@
+"""A client for a Redis URL: plain, TLS, a Unix socket, or the master that Sentinels name."""
+
+from typing import Any
+from urllib.parse import urlsplit
+
+from redis.asyncio import Redis, Sentinel
+from redis.asyncio.connection import parse_url
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+
+from driftrec.errors import InputError
+
+_SENTINEL = "+sentinel"
+_SENTINEL_PORT = 26379
+
+
+def connect(url: str) -> list[Redis]:
+    """The client, and after it any clients of Sentinels. The caller closes them all."""
+    options: dict[str, Any] = {
+        "retry": Retry(NoBackoff(), 0),  # a retry across a stall would append an entry twice
+        "socket_timeout": 2,
+        "socket_connect_timeout": 1,
+        "protocol": 2,
+    }
+    try:
+        if urlsplit(url).scheme.endswith(_SENTINEL):
+            clients = _through_sentinels(url, options)
+        else:
+            _check_database(url)
+            clients = [Redis.from_url(url, **options)]
+        clients[0].connection_pool.make_connection()  # type: ignore[no-untyped-call]
+    except (ValueError, TypeError):
+        # The library's message may quote the password.
+        raise InputError(
+            "the Redis URL must look like redis://[user:password@]host[:port][/db], with rediss "
+            "for TLS, or redis+sentinel://[user:password@]host:port,host:port/master[/db]; "
+            "percent-encode the password, and check the names of any ?options"
+        ) from None
+    return clients
+
+
+def _check_database(url: str) -> None:
+    """The library would quietly use database 0 for a path that is not a number."""
+    parts = urlsplit(url)
+    if parts.scheme != "unix":
+        int(parts.path.strip("/") or 0)
+
+
+def _through_sentinels(url: str, options: dict[str, Any]) -> list[Redis]:
+    parts = urlsplit(url)
+    login, _, hosts = parts.netloc.rpartition("@")
+    master, _, database = parts.path.strip("/").partition("/")
+    scheme = parts.scheme.removesuffix(_SENTINEL)
+    given: dict[str, Any] = {**parse_url(f"{scheme}://{login}@/{int(database or 0)}?{parts.query}")}
+    if given.pop("connection_class", None):
+        given["ssl"] = True
+    if not master:
+        raise ValueError("no master is named")
+
+    to_sentinels = options | {key: given[key] for key in given if key.startswith("ssl")}
+    to_sentinels |= {"password": given.pop("sentinel_password", None), "socket_timeout": 0.5}
+    addresses = [urlsplit(f"//{host}") for host in hosts.split(",")]
+    sentinel = Sentinel(
+        [(address.hostname or "", address.port or _SENTINEL_PORT) for address in addresses],
+        sentinel_kwargs=to_sentinels,
+    )
+    return [sentinel.master_for(master, **options | given), *sentinel.sentinels]

@@ -1,0 +1,232 @@
+"""The embedded store, for one process: the log in SQLite, and each snapshot in a file beside it."""
+
+import asyncio
+import os
+import shutil
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from driftrec.errors import InputError, StoredDataError, UnavailableError
+from driftrec.store.base import (
+    FORMAT,
+    ORIGIN,
+    READ_ENTRIES,
+    Entry,
+    Index,
+    Position,
+    Status,
+    check_format,
+    check_room,
+)
+
+Result = TypeVar("Result")
+
+_TRIM_ENTRIES = 500  # in one transaction, so that appends get their turn
+_SYNC_BYTES = 8 << 20  # of a snapshot; the log's own sync may have to wait for this many
+
+_PRAGMAS = """
+    PRAGMA locking_mode = EXCLUSIVE;
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;
+    PRAGMA secure_delete = ON;
+"""
+_SCHEMA = f"""
+    BEGIN;
+    CREATE TABLE log (
+        sequence INTEGER PRIMARY KEY,
+        stamp INTEGER NOT NULL,
+        previous_stamp INTEGER NOT NULL,
+        payload BLOB NOT NULL
+    );
+    CREATE TABLE snapshots (index_json BLOB NOT NULL);
+    INSERT INTO snapshots VALUES ('{{}}');
+    PRAGMA user_version = {FORMAT};
+    COMMIT;
+"""
+
+
+class SqliteStore:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._thread = ThreadPoolExecutor(1, "sqlite")  # the connection's only user
+        self._database: sqlite3.Connection
+        self._head = ORIGIN
+        self._index = Index()
+        self._newest: Entry | None = None  # saves the follower a trip to the thread
+        self._appended = asyncio.Event()
+
+    async def open(self) -> None:
+        await self._run(self._connect)
+        with suppress(UnavailableError):  # a full disk must not keep reads from starting
+            await self._tidy()
+
+    async def close(self) -> None:
+        await self._run(self._database.close)
+        self._thread.shutdown()
+
+    async def status(self) -> Status:
+        return Status(self._head, self._index)
+
+    async def append(
+        self, payload: bytes, after: Position, *, reserve: int = 0, erases: bool = False
+    ) -> Position:
+        head = self._head
+        if not head.covers(after) or after == ORIGIN != head:
+            raise UnavailableError("the log is not where this process left it")
+        check_room(shutil.disk_usage(self._folder).free, reserve, "the disk")
+        position = Position(head.sequence + 1, max(time.time_ns() // 1000, head.stamp + 1))
+        await self._sql("INSERT INTO log VALUES (?, ?, ?, ?)", *position, head.stamp, payload)
+        self._head, self._newest = position, Entry(position, head, payload)
+        self._appended.set()
+        return position
+
+    async def read(self, after: Position, wait: float = 0) -> list[Entry]:
+        if after == self._head:
+            self._appended.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(wait):
+                    await self._appended.wait()
+        if after == self._head:
+            return []
+        if self._newest and self._newest.previous == after:
+            return [self._newest]
+        rows = await self._sql(
+            "SELECT * FROM log WHERE sequence > ? AND sequence <= ? ORDER BY sequence LIMIT ?",
+            after.sequence,
+            self._head.sequence,
+            READ_ENTRIES,
+        )
+        return [
+            Entry(Position(sequence, stamp), Position(sequence - 1, previous_stamp), payload)
+            for sequence, stamp, previous_stamp, payload in rows
+        ]
+
+    @asynccontextmanager
+    async def lease(self, *, restoring: Position | None = None) -> AsyncIterator[None]:
+        """SQLite's lock keeps all other processes out, so only a failed draft needs care."""
+        try:
+            yield
+        finally:
+            await self._in_thread(self._delete_unlisted_snapshots)
+
+    async def write_snapshot(self, name: str, buffers: Sequence[memoryview]) -> None:
+        await self._in_thread(lambda: _write_file(self._snapshot_path(name), buffers))
+
+    async def read_snapshot(self, name: str, buffers: Sequence[memoryview]) -> None:
+        await self._in_thread(lambda: _read_file(self._snapshot_path(name), buffers))
+
+    async def publish(self, index: Index, *, restart: bool = False) -> None:
+        def switch() -> None:
+            with self._database as database:
+                database.execute("BEGIN")
+                database.execute(
+                    "UPDATE snapshots SET index_json = ?", [msgspec.json.encode(index)]
+                )
+                if restart:
+                    database.execute("DELETE FROM log")
+            self._index = index
+
+        await self._run(switch)
+        self._newest = None
+        if restart:
+            self._head = index.floor
+        await self._tidy()
+
+    def _connect(self) -> None:
+        path = self._folder / "log.sqlite3"
+        try:
+            self._folder.mkdir(0o700, parents=True, exist_ok=True)
+            self._database = sqlite3.connect(path, timeout=1, isolation_level=None)
+        except (OSError, sqlite3.Error) as error:
+            raise InputError(f"cannot keep data in {self._folder}: {error}") from None
+        try:
+            self._load()
+        except (sqlite3.Error, msgspec.DecodeError, StoredDataError) as error:
+            self._database.close()
+            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+                raise InputError(
+                    f"another process is using {self._folder}: give each its own --data-dir, "
+                    "or let them share a --redis-url"
+                ) from None
+            raise StoredDataError(f"cannot open {path}: {error}") from None
+
+    def _load(self) -> None:
+        database = self._database
+        database.executescript(_PRAGMAS)
+        (version,) = database.execute("PRAGMA user_version").fetchone()
+        check_format(version, "the store")
+        if version == 0:
+            if any(self._folder.glob(self._snapshot_path("*").name)):
+                raise StoredDataError("it is empty, yet snapshots lie beside it; restore a backup")
+            database.executescript(_SCHEMA)
+        (text,) = database.execute("SELECT index_json FROM snapshots").fetchone()
+        self._index = msgspec.json.decode(text, type=Index)
+        last = database.execute("SELECT sequence, stamp FROM log ORDER BY 1 DESC LIMIT 1")
+        snapshots = (manifest.position for manifest in self._index.snapshots)
+        self._head = max([self._index.floor, *snapshots, *(Position(*row) for row in last)])
+
+    async def _tidy(self) -> None:
+        """Delete all that the index leaves behind. `open` repeats it, in case of a crash."""
+        await self._in_thread(self._delete_unlisted_snapshots)
+        floor = self._index.floor.sequence
+        [(first,)] = await self._sql("SELECT coalesce(min(sequence), ?) FROM log", floor + 1)
+        for start in range(first, floor + 1, _TRIM_ENTRIES):
+            await self._sql(
+                "DELETE FROM log WHERE sequence <= ?", min(start + _TRIM_ENTRIES - 1, floor)
+            )
+        await self._sql("PRAGMA wal_checkpoint(TRUNCATE)")  # or deleted rows live on in the WAL
+
+    def _delete_unlisted_snapshots(self) -> None:
+        listed = {self._snapshot_path(manifest.name) for manifest in self._index.snapshots}
+        for path in set(self._folder.glob(self._snapshot_path("*").name)) - listed:
+            path.unlink()
+
+    def _snapshot_path(self, name: str) -> Path:
+        return self._folder / f"{name}.snapshot"
+
+    async def _sql(self, statement: str, *values: Any) -> list[Any]:
+        return await self._run(lambda: self._database.execute(statement, values).fetchall())
+
+    async def _run(self, work: Callable[[], Result]) -> Result:
+        return await self._in_thread(work, self._thread)
+
+    async def _in_thread(
+        self, work: Callable[[], Result], thread: ThreadPoolExecutor | None = None
+    ) -> Result:
+        try:
+            return await asyncio.get_running_loop().run_in_executor(thread, work)
+        except (sqlite3.OperationalError, OSError) as error:
+            raise UnavailableError(f"the embedded store failed: {error}") from error
+        except sqlite3.DatabaseError as error:
+            raise StoredDataError(
+                f"the log in {self._folder} is damaged ({error}); restore a backup"
+            ) from error
+
+
+def _write_file(path: Path, buffers: Sequence[memoryview]) -> None:
+    with path.open("xb") as file:
+        for buffer in buffers:
+            for start in range(0, len(buffer), _SYNC_BYTES):
+                if file.write(buffer[start : start + _SYNC_BYTES]) == _SYNC_BYTES:
+                    os.fsync(file.fileno())
+        file.flush()
+        os.fsync(file.fileno())
+    folder = os.open(path.parent, os.O_RDONLY)  # the file's name must survive a power loss too
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def _read_file(path: Path, buffers: Sequence[memoryview]) -> None:
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        for buffer in buffers:
+            file.readinto(buffer)
