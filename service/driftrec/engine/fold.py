@@ -15,6 +15,7 @@ from driftrec.engine.monitor import Monitor
 from driftrec.engine.snapshot import (
     FORMAT,
     Snapshot,
+    estimate_bytes,
     load_facts,
     load_learner,
     save_facts,
@@ -157,6 +158,9 @@ class Engine:
 
     def export(self) -> Iterator[list[describe.Row]]:
         return describe.export(self._facts)
+
+    def snapshot_bytes(self) -> int:
+        return estimate_bytes(self._learner, self._facts)
 
     def capture(self) -> Snapshot:
         """The state, fixed. Reads may run meanwhile, in another thread; `apply` may not."""

@@ -27,7 +27,7 @@ from driftrec.kernels.arrays import (
     padded,
     with_arrays,
 )
-from driftrec.kernels.recent import add_new
+from driftrec.kernels.recent import GENERATION, add_new
 
 FORMAT = 1
 _VALUES_A_LINE = 2000  # encoding holds the interpreter lock, so readers wait for one line at most
@@ -147,6 +147,25 @@ def _check_stream(facts: Facts) -> None:
 def _rows(facts: Facts, used_lines: Array) -> dict[str | None, int]:
     users, items = padded(len(facts.users.names)), padded(len(facts.items.names))
     return {"user": users, "item": items, "cell": int(used_lines[0]) * WIDTH}
+
+
+def estimate_bytes(learner: Learner, facts: Facts) -> int:
+    """About the size of a snapshot, with no copying. The text is judged by a sample of it."""
+    rows = _rows(facts, learner.world.histories.used_lines)
+    learned = sum(
+        array[: rows.get(role.axis)].nbytes
+        for state in (learner.world, learner.model)
+        for _, array, role in arrays_of(state)
+        if role.saved
+    )
+    events = sum(column[: facts.length].nbytes for column in facts.stream)
+    text = sum(
+        len(values) * (16 + len(msgspec.json.encode(sample)) // len(sample))
+        for values in (facts.users.slots, facts.items.slots, facts.catalogue.details.values())
+        if (sample := list(islice(reversed(values), 100)))
+    )
+    hashes = min(2 * GENERATION, facts.length) * 8
+    return learned + events + text + hashes
 
 
 def save_learner(learner: Learner, facts: Facts) -> dict[str, Array]:
