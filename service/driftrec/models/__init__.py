@@ -31,7 +31,7 @@ class Spec:
 
     def __str__(self) -> str:
         """The shortest text for this model, so that equal models have equal texts."""
-        changed = self.params.model_dump(exclude_defaults=True)
+        changed = self.params.changed()
         settings = ",".join(f"{key}={str(value).lower()}" for key, value in changed.items())
         return f"{self.name}:{settings}" if settings else self.name
 

@@ -1,4 +1,4 @@
-"""What a model is: parameters, a state, and up to three compiled functions of that state.
+"""What a model is: parameters, a state, and up to four compiled functions of that state.
 
 The state is a named tuple (see `kernels.arrays`) with a field `scorer`. Its class name must be
 unique, since numba tells tuples apart by name.
@@ -6,7 +6,7 @@ unique, since numba tells tuples apart by name.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -22,6 +22,21 @@ class Params(BaseModel):
     """A model's parameters. Each field has a default, bounds and a description."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    searched: ClassVar[tuple[str, ...]] = ()  # what `tune` varies; if empty, every positive number
+
+    def changed(self) -> dict[str, Any]:
+        """The fewest settings that give these parameters."""
+        return self.model_dump(exclude_defaults=True)
+
+
+class Batch(NamedTuple):
+    """The learned events so far, for a model that is fitted to all of them at once."""
+
+    users: Array
+    items: Array
+    weights: Array
+    values: Array  # NaN where an event has none
+    seed: int
 
 
 @dataclass(frozen=True)
@@ -31,6 +46,10 @@ class Model:
     params: type[Params]
     new_state: Callable[[Any], Any]  # from its parameters, with no users or items
     online: bool = True  # learns from each event, so that the service can run it
+    # From a state with room for the batch's users and items, parameters and a batch, to a state.
+    # An online model's `fit` follows its pass over the training part of an offline split.
+    fit: Callable[[Any, Any, Batch], Any] | None = None
+    rates: bool = False  # reads ratings, and has a `predict`
 
 
 class Past(NamedTuple):
@@ -91,6 +110,12 @@ def learn(state: Any, asker: Asker, event: Event, pool: Pool) -> None:
     """Learn one event. `prepare` has just run, and the history does not hold the event yet."""
 
 
+def predict(state: Any, asker: Asker, item: int) -> float:
+    """The rating that the asker would give, even to an unknown item. `prepare` has just run."""
+    return np.nan
+
+
+predicts = specialisable(predict)
 prepares = specialisable(prepare)
 rescores = specialisable(rescore)
 learns = specialisable(learn)

@@ -14,7 +14,7 @@ from driftrec.engine.kernels.world import (
     filter_for,
     recall,
 )
-from driftrec.kernels.arrays import Array
+from driftrec.kernels.arrays import WIDTH, Array
 from driftrec.kernels.draws import draw
 from driftrec.kernels.histories import (
     SEEN,
@@ -29,7 +29,7 @@ from driftrec.kernels.histories import (
 from driftrec.kernels.jit import inlined, kernel, wide
 from driftrec.kernels.keys import count_above, item_of, key_of
 from driftrec.kernels.ranking import NO_FLOOR, Filter, clear_query, collect, is_eligible, score
-from driftrec.models.base import Asker, Event, Pool, learn, prepare, rescore
+from driftrec.models.base import Asker, Event, Pool, learn, predict, prepare, rescore
 from driftrec.models.trending import add_heat
 
 UNSCORED, MISS = -1, 0  # beside the ranks, which start at 1
@@ -46,6 +46,9 @@ class Trial(NamedTuple):
     fallback: bool = True  # strangers get trending
     learn: bool = True
     now: float = 0.0  # for expiry
+    # By position in the stream, and filled in beside the ranks unless they are empty:
+    predictions: Array = np.zeros(0)  # the predicted rating
+    choices: Array = np.zeros(0, np.int32)  # the number of eligible items
 
 
 @inlined
@@ -60,6 +63,16 @@ def _rank(model: Any, world: World, asker: Asker, only: Filter, item: int, k: in
             if item_of(keys[index]) == item:
                 above = count_above(keys, 0, count, keys[index])
     return above + 1 if above < k else MISS
+
+
+@inlined
+def _count_eligible(world: World, only: Filter) -> int:
+    """The known items, less those that the user's own events hide."""
+    count, touched = int(world.counts[KNOWN]), only.touched
+    for cell in range(touched.first_line * WIDTH, (touched.first_line + touched.lines) * WIDTH):
+        item = wide(abs(touched.cells[cell]) - 1)
+        count -= item >= 0 and world.known[item] and standing(touched, item) >= only.hide_from
+    return count
 
 
 @inlined
@@ -128,8 +141,12 @@ def run(model: Any, world: World, source: Source, start: int, stop: int, trial: 
             asker = recall(world, source, user, world.nothing, model.scorer.reach, False)
             clear_query(model.scorer)
             has_list = prepare(model, asker)
+            if len(trial.predictions):
+                trial.predictions[position] = predict(model, asker, item)
             if len(trial.ranks) and (trial.include_seen or not is_repeat):
                 only = filter_for(world, source, user, trial.include_seen, trial.now)
+                if len(trial.choices):
+                    trial.choices[position] = _count_eligible(world, only)
                 if not is_eligible(only, item):
                     rank = MISS
                 elif trial.fallback and not (has_list and asker.events):

@@ -1,0 +1,130 @@
+"""The events of a replay in the order in which models meet them, and which of them count."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from driftrec.engine.facts import weights_by_type
+from driftrec.engine.kernels.world import Source, Stream
+from driftrec.errors import InputError
+from driftrec.evaluation.options import ReplayOptions
+from driftrec.kernels.arrays import Array
+from driftrec.logfile.log import Log
+from driftrec.models.base import Batch
+
+
+def first_of_pairs(users: Array, items: Array, among: Array) -> Array:
+    """Of the flagged events, those that are the first with their user and item."""
+    positions = np.flatnonzero(among)
+    pairs = users[positions].astype(np.int64) << 32 | items[positions]
+    first = np.zeros(len(users), np.bool_)
+    first[positions[np.unique(pairs, return_index=True)[1]]] = True
+    return first
+
+
+def training_length(events: int, test_share: float) -> int:
+    return round(events * (1 - test_share))
+
+
+def picked(source: Source, rows: Array | slice) -> Source:
+    columns = (column[rows] if len(column) else column for column in source.stream)
+    return source._replace(stream=Stream(*columns))
+
+
+def source_of(log: Log, options: ReplayOptions) -> Source:
+    """The events that the protocol keeps, a test part last. With no times, a second apart."""
+    times = np.arange(len(log), dtype=np.float64) if log.times is None else log.times
+    values = np.zeros(0) if log.values is None else log.values
+    weights = weights_by_type(log.type_names, options.weights)
+    rows = np.arange(len(log))
+    if options.protocol == "strict":
+        learned = weights[log.types] > 0
+        rows = rows[first_of_pairs(log.users, log.items, learned) | ~learned]
+    if options.split == "random":
+        shuffled = np.random.default_rng(options.seed).permutation(rows)
+        parts = np.split(shuffled, [training_length(len(rows), options.test_share)])
+        rows = np.concatenate([np.sort(part) for part in parts])
+    stream = Stream(log.users, log.items, times, log.types, values)
+    return picked(Source(stream, weights, np.zeros(len(log.item_ids))), rows)
+
+
+@dataclass(frozen=True)
+class Course:
+    log: Log  # for its ids; the events are the source's
+    source: Source
+    options: ReplayOptions
+
+    def __len__(self) -> int:
+        return len(self.source.stream.users)
+
+    @property
+    def start(self) -> int:
+        """The events before this one are only learned."""
+        options = self.options
+        return 0 if options.split == "none" else training_length(len(self), options.test_share)
+
+    @cached_property
+    def learned(self) -> Array:
+        return np.asarray(self.source.weights[self.source.stream.types] > 0)
+
+    @cached_property
+    def tested(self) -> Array:
+        """The events in the test part that are of a scored type."""
+        tested = self.learned & (np.arange(len(self)) >= self.start)
+        names = self.log.type_names
+        wanted = {name.strip().lower() for name in self.options.score_types.split(",")} - {""}
+        if missing := sorted(wanted - set(names)):
+            found = ", ".join(sorted(filter(None, names))[:20]) or "none"
+            message = f"the log has no event of type {missing[0]!r}; its types are {found}"
+            raise InputError(message, field="score_types")
+        if wanted:
+            tested &= np.isin(self.source.stream.types, [names.index(name) for name in wanted])
+        return tested
+
+    @cached_property
+    def scorable(self) -> Array:
+        """As `tested`, less the repeats that the loop misses where it ranks ahead of learning."""
+        options, stream = self.options, self.source.stream
+        if options.include_seen or not (options.baskets or options.is_offline):
+            return self.tested
+        return self.tested & first_of_pairs(stream.users, stream.items, self.tested)
+
+    @cached_property
+    def horizons(self) -> Array:
+        """For each event, how many events have been learned when it is ranked."""
+        positions = np.arange(len(self))
+        if self.options.is_offline:
+            return np.minimum(positions, self.start)
+        if self.options.baskets:
+            opens = np.diff(self.source.stream.times, prepend=-np.inf) != 0
+            opens |= positions == self.start
+            return np.maximum.accumulate(positions * opens)
+        return positions
+
+    @cached_property
+    def by_stranger(self) -> Array:
+        """Whether nothing had been learned of each event's user when it was ranked."""
+        users, first = self.source.stream.users, np.full(len(self.log.user_ids), len(self))
+        np.minimum.at(first, users[self.learned], np.flatnonzero(self.learned))
+        return np.asarray(first[users] >= self.horizons)
+
+    @cached_property
+    def values(self) -> Array:
+        values = self.source.stream.values
+        return values if len(values) else np.full(len(self), np.nan)
+
+    @property
+    def is_rated(self) -> bool:
+        return bool(np.isfinite(self.values[self.learned]).any())
+
+    def batch(self, stop: int) -> Batch:
+        stream, rows = self.source.stream, np.flatnonzero(self.learned[:stop])
+        weights, seed = self.source.weights[stream.types[rows]], self.options.seed
+        return Batch(stream.users[rows], stream.items[rows], weights, self.values[rows], seed)
+
+
+def course_of(log: Log, options: ReplayOptions) -> Course:
+    if log.times is None and options.period != "auto":
+        raise InputError(f"the log has no times, so it has no {options.period}s", field="period")
+    return Course(log, source_of(log, options), options)

@@ -1,0 +1,38 @@
+"""What a replay can be asked to do."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from driftrec.records import DEFAULT_WEIGHTS
+
+Split = Literal["none", "time", "random", "online"]
+Period = Literal["auto", "day", "week"]
+
+
+class ReplayOptions(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    models: list[str] = Field([], max_length=32, description="SPECs; by default the usual four")
+    k: int = Field(100, ge=1, le=1_000_000, description="A rank beyond this is a miss")
+    protocol: Literal["live", "strict"] = "live"
+    include_seen: bool = Field(False, description="Make seen items eligible, and score repeats")
+    weights: dict[str, float] = Field(DEFAULT_WEIGHTS, description="Of each event type")
+    seed: int = Field(0, ge=0, lt=2**63, description="Of every random draw")
+    split: Split = Field(
+        "none",
+        description="Score only a test part: the latest events (time) or random ones (random) "
+        "with the model frozen, or the latest while it goes on learning (online)",
+    )
+    test_share: float = Field(0.2, gt=0, lt=1, description="The test part's share of the events")
+    score_types: str = Field("", description="Score only these event types, as in cart,purchase")
+    baskets: bool = Field(False, description="Rank all events of one time before learning any")
+    full_rank: bool = Field(False, description="Add AUC, mean percentile rank and uncut NDCG")
+    period: Period = Field("auto", description="Of each point of the timeline; auto gives 50")
+    diagnostics: bool = Field(False, description="Add the log's shape and the scores' statistics")
+    ranks: bool = Field(False, description="Add each scored event's rank")
+
+    @property
+    def is_offline(self) -> bool:
+        """Whether the model is frozen while it is tested."""
+        return self.split in ("time", "random")

@@ -1,0 +1,122 @@
+"""Takes one model through a course: ranking, learning and refitting, each in its turn."""
+
+import time
+from collections.abc import Callable
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from driftrec.engine.kernels.steps import MISS, UNSCORED, Trial
+from driftrec.engine.kernels.world import Source
+from driftrec.engine.learner import LEARN_ONLY, Learner
+from driftrec.evaluation.course import Course
+from driftrec.evaluation.options import ReplayOptions
+from driftrec.kernels.arrays import Array, finish
+from driftrec.logfile.log import Log
+from driftrec.models import Spec
+from driftrec.models.batch.schedule import BatchParams, refit_positions
+
+Progress = Callable[[str, int, int], None]  # the model, events done, events in all
+Watcher = Callable[[Learner, int], None]  # looks at the model after this many events, untimed
+PAUSES = 50  # for the watcher, in the test part
+_LEAST_STRETCH = 100  # events between two pauses
+_EVENTS_A_REPORT = 20_000
+_WARM_UP_EVENTS = 50
+
+
+class Pass(NamedTuple):
+    """What a model made of each event."""
+
+    ranks: Array  # beyond k only with `full_rank`
+    choices: Array  # the number of eligible items; empty without `full_rank`
+    predictions: Array  # empty unless the model predicts ratings and the log has some
+    seconds: float
+
+    def within(self, k: int) -> Array:
+        return np.where(self.ranks > k, MISS, self.ranks)
+
+
+def _new_learner(spec: Spec, course: Course) -> Learner:
+    learner = Learner(spec, course.options.seed)
+    finish(learner.reserve(len(course.log.user_ids), len(course.log.item_ids)))
+    return learner
+
+
+def _fit(learner: Learner, course: Course, stop: int) -> None:
+    spec = learner.spec
+    if spec.model.fit and len((batch := course.batch(stop)).users):
+        learner.model = spec.model.fit(learner.model, spec.params, batch)
+
+
+def _compile(spec: Spec, course: Course, trial: Trial) -> None:
+    learner = _new_learner(spec, course)
+    _fit(learner, course, int(np.searchsorted(np.cumsum(course.learned), _WARM_UP_EVENTS)))
+    finish(learner.run(course.source, 0, 0, trial))
+
+
+def _refits(spec: Spec, course: Course) -> Array:
+    if course.options.is_offline:
+        return np.array([course.start])
+    if not isinstance(spec.params, BatchParams):
+        return np.zeros(0, np.int64)
+    refits = course.horizons[refit_positions(spec.params, course.source.stream.times)]
+    return refits[max(0, int(np.searchsorted(refits, course.start, "right")) - 1) :]
+
+
+def _edges(course: Course) -> tuple[Array, Array]:
+    """Where the loop must stop, and where among those the watcher looks."""
+    start, end, horizons = course.start, len(course), course.horizons
+    count = min(PAUSES, 1 + (end - start) // _LEAST_STRETCH)
+    pauses = np.linspace(start, end, count + 1).astype(np.int64)[1:]
+    edges = np.arange(0, end, _EVENTS_A_REPORT)
+    if course.options.baskets and not course.options.is_offline:
+        whole = np.append(horizons, end)  # no basket is cut
+        tied = np.flatnonzero(whole != np.arange(end + 1))
+        pauses = whole[pauses]
+        edges = np.concatenate([whole[edges], whole[tied], whole[tied + 1]])
+    return np.concatenate([edges, pauses, [start]]), pauses
+
+
+def run_pass(
+    spec: Spec, course: Course, progress: Progress | None = None, watcher: Watcher | None = None
+) -> Pass:
+    options, source, length, scorable = course.options, course.source, len(course), course.scorable
+    trial = Trial(
+        ranks=np.full(length, UNSCORED, np.int32),
+        k=len(course.log.item_ids) if options.full_rank else options.k,
+        include_seen=options.include_seen,
+        fallback=options.protocol == "live",
+        predictions=np.full(length if spec.model.rates and course.is_rated else 0, np.nan),
+        choices=np.zeros(length if options.full_rank else 0, np.int32),
+    )
+    _compile(spec, course, trial)
+    (edges, pauses), refits = _edges(course), _refits(spec, course)
+    watched, refitted = set(pauses.tolist()), set(refits.tolist())
+    learner, seconds, reported = _new_learner(spec, course), 0.0, 0
+    for start, stop in pairwise(np.union1d(edges, refits).tolist()):
+        began = time.perf_counter()
+        if start in refitted:
+            _fit(learner, course, start)
+        is_tested = start >= course.start
+        learns_at_once = not options.is_offline and course.horizons[stop - 1] == stop - 1
+        if is_tested:
+            stretch = trial._replace(ranks=trial.ranks[start:stop], learn=bool(learns_at_once))
+            finish(learner.run(source, start, stop, stretch))
+        if not is_tested or not (learns_at_once or options.is_offline):
+            finish(learner.run(source, start, stop, LEARN_ONLY))
+        seconds += time.perf_counter() - began
+        if watcher and stop in watched:
+            watcher(learner, stop)
+        if progress and (stop in watched or stop >= reported + _EVENTS_A_REPORT):
+            progress(str(spec), reported := stop, length)
+    trial.ranks[~scorable] = UNSCORED
+    return Pass(trial.ranks, trial.choices, trial.predictions, seconds)
+
+
+def rank_events(
+    spec: Spec, log: Log, source: Source, options: ReplayOptions, progress: Progress | None = None
+) -> tuple[Array, float]:
+    """Each event's rank, and the seconds that the pass took."""
+    done = run_pass(spec, Course(log, source, options), progress)
+    return done.within(options.k), done.seconds

@@ -1,0 +1,95 @@
+"""Looks at the lists and scores that a model gives to a bounded sample of a log's users."""
+
+from typing import Any
+
+import numpy as np
+
+from driftrec.engine.kernels.lists import NO_LIST, Question, answer
+from driftrec.engine.learner import Learner
+from driftrec.evaluation.course import Course
+from driftrec.evaluation.metrics import mean
+from driftrec.evaluation.passes import PAUSES
+from driftrec.kernels.arrays import Array
+from driftrec.kernels.ranking import Scorer
+
+_LISTS = 1000
+_LIST_LENGTH = 10
+_POPULAR_SHARE = 0.01  # of the catalogue
+_SCORES_A_LIST = 2000
+_BINS = 60
+_NONE = np.zeros(0, np.int32)
+
+
+def _prepared_scores(scorer: Scorer, items: Array) -> Array:
+    slots = scorer.slots[items]
+    bases = np.where(slots, scorer.bases[slots - 1], scorer.priors[items] * scorer.prior_weight)
+    return np.asarray(bases + scorer.vectors[items] @ scorer.query[0], np.float64)
+
+
+class Sampler:
+    """At each pause it asks for the lists of some users who had events since the last one."""
+
+    def __init__(self, course: Course) -> None:
+        self._course, self._since = course, course.start
+        self._random = np.random.default_rng(course.options.seed)
+        self._lists: list[Array] = []
+        self._points: list[dict[str, float]] = []
+        self._scores: list[Array] = []  # of the latest pause
+
+    def __call__(self, learner: Learner, position: int) -> None:
+        course = self._course
+        recent = self._since + np.flatnonzero(course.tested[self._since : position])
+        share = (position - self._since) / max(1, len(course) - course.start)
+        count = min(len(recent), max(_LISTS // PAUSES, round(_LISTS * share)))
+        users = course.source.stream.users[self._random.choice(recent, count, replace=False)]
+        self._since, scores = position, []
+        known = np.flatnonzero(learner.world.known) if course.options.diagnostics else _NONE
+        some_items = known[:: 1 + len(known) // _SCORES_A_LIST]
+        for user in users.tolist():
+            if self._take_list(learner, user) and len(some_items):
+                scores.append(_prepared_scores(learner.model.scorer, some_items))
+        if scores:
+            self._note(learner, position, scores)
+
+    def _take_list(self, learner: Learner, user: int) -> bool:
+        """Returns whether the list was the model's own."""
+        options, source, world = self._course.options, self._course.source, learner.world
+        items, scores = np.empty(_LIST_LENGTH, np.int32), np.empty(_LIST_LENGTH, np.float32)
+        question = Question(user, _NONE, _NONE, _NONE, options.include_seen, False, 0.0)
+        count = answer(learner.model, world, source, question, items, scores)
+        if not (is_own := count != NO_LIST) and options.protocol == "live":
+            question = question._replace(as_stranger=True)
+            count = answer(world.trending, world, source, question, items, scores)
+        if count > 0:
+            self._lists.append(items[:count])
+        return is_own
+
+    def _note(self, learner: Learner, position: int, scores: list[Array]) -> None:
+        point = {
+            "time": float(self._course.source.stream.times[position - 1]),
+            "score_variance": mean(np.var(scores, axis=1)),
+        }
+        self._points.append(point)
+        self._scores = scores
+
+    def variety(self) -> dict[str, float]:
+        course, listed = self._course, np.concatenate([_NONE, *self._lists])
+        catalogue = len(course.log.item_ids)
+        counts = np.bincount(course.source.stream.items[course.learned], minlength=catalogue)
+        most = max(_LIST_LENGTH, round(_POPULAR_SHARE * catalogue))
+        return {
+            "lists": len(self._lists),
+            "coverage": len(np.unique(listed)) / max(1, catalogue),
+            "popular_share": mean(np.isin(listed, np.argsort(-counts, kind="stable")[:most])),
+        }
+
+    def diagnostics(self) -> dict[str, Any]:
+        scores = np.ravel(self._scores)
+        centre, deviation = mean(scores), float(np.sqrt(mean((scores - mean(scores)) ** 2)))
+        standard = np.clip((scores - centre) / (deviation or 1), -5, 5)
+        counts, edges = np.histogram(standard, _BINS, (-5, 5))
+        histogram = {"edges": edges.tolist(), "counts": counts.tolist()}
+        return {
+            "timeline": self._points,
+            "histogram": {"mean": centre, "deviation": deviation, **histogram},
+        }
