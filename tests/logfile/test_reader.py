@@ -61,6 +61,7 @@ SAME_AS_CLEAN = {
     "bare quotes in TSV": lines(HEADER + ",note", *(r + ',"A" side' for r in ROWS)).replace(
         ",", "\t"
     ),
+    "open quote in TSV": lines(HEADER + ",note", ROWS[0] + ',"A', *ROWS[1:]).replace(",", "\t"),
     "type in capitals": CLEAN.replace("view", " VIEW", 1),
     "gzip": gzip.compress(CLEAN.encode()),
     "JSON Lines": json_lines(*EVENTS),
@@ -207,6 +208,8 @@ REFUSED = [
     ("user,item\na,b\na,b,c\n", "line 3: more than 2 cells"),
     ("user,item\n" + "a,b\n\n" * 60 + "a,b,c,d,e\n", "line 122: more than 2 cells"),
     ('user,item\na,b\na,"b\nc,d\n', "line 3: a quote is left open"),
+    ('user,item,note\na,b,"x\nc,d,"y"\n', "line 2: a quote is left open"),
+    ('user,item,note\na,b,x\n\n"c,d,y\ne,f,z\n', "line 4: a quote is left open"),
     ("user,item,rating\na,b,4\na,b,good\n", "line 3: the value 'good'"),
     ("user;item;rating\na;b;1,234\n", "line 2: the value '1,234'"),
     ("user,item\na,b\n..,b\n", "line 3: user may not be"),

@@ -12,6 +12,7 @@ from driftrec.logfile.export import parse_facts
 from driftrec.logfile.options import ReadOptions
 from driftrec.logfile.sources import Source, open_table
 from driftrec.logfile.times import parse_times
+from driftrec.options import parse_options
 from driftrec.records import ItemChange
 
 _NO_CATEGORY = {"", "(no genres listed)"}  # the second is MovieLens's
@@ -26,7 +27,7 @@ class CatalogueFile:
 
 def read_catalogue(source: Source, columns: str | None = None, **options: Any) -> CatalogueFile:
     """Read a catalogue in any of a log's formats. An empty cell leaves its field as it is."""
-    settings = ReadOptions(columns=columns, **options)
+    settings = parse_options(ReadOptions, {"columns": columns, **options})
     with open_table(source, CATALOGUE, settings) as table:
         if table.facts is not None:
             return CatalogueFile(parse_facts(table.facts)[0], table.mapping, 0)

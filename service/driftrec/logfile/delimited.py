@@ -18,6 +18,13 @@ HEADER_WITHIN = 50  # rows from the top, below any title and notes
 MAX_COLUMNS = 2_000
 # DuckDB's sniffer knows neither `::` nor a space, and gives up on rows of uneven length.
 _SEPARATORS = ("::", "\t", ";", ",", "|", " ")
+# An open quote swallows the rest of a padded file with no error, so a last line marks the end.
+_END = "\x04"
+_OPEN_QUOTE = 'a quote is left open; write one within a cell as ""'
+
+
+class _OpenQuoteError(InputError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -49,13 +56,18 @@ class _Dialect:
         rows = db.execute(f"FROM {records} LIMIT {HEADER_WITHIN}").fetchall()
         return [[cell.strip() for cell in row if cell is not None] for row in rows]
 
-    def locate(self, row: int) -> str:
-        """DuckDB does not number lines, of which it skips the empty and joins the quoted."""
+    def locate(self, row: int | None = None) -> str:
+        """Where a record starts, by default the last. DuckDB skips empty lines and counts none."""
+        starts, start = [], 1
         with self.path.open(encoding="utf-8") as file:
             reader = csv.reader(file, delimiter=self.separator[0], quotechar=self.quote or None)
-            with suppress(csv.Error):
-                next(islice(filter(None, reader), row, None), None)
-            return f"line {reader.line_num}"
+            try:
+                for record in reader:
+                    starts += [start] if record else []
+                    start = reader.line_num + 1
+            except csv.Error:  # a cell without end
+                starts.append(start)
+        return f"line {starts[-1] if row is None else starts[: row + 1][-1]}"
 
 
 @dataclass(frozen=True)
@@ -69,6 +81,8 @@ def load_delimited(
     db: DuckDBPyConnection, path: Path, chooser: ColumnChooser, separator: str | None
 ) -> Table:
     separators = [separator.replace(r"\t", "\t")] if separator else _sniff(db, path)
+    with path.open("a", encoding="utf-8", newline="\n") as file:
+        file.write(f"\n{_END}\n")
     nearest: list[list[str]] = []
     for dialect in (_Dialect(path, separator) for separator in separators):
         rows = dialect.top_rows(db)
@@ -114,17 +128,17 @@ def _find_header(rows: list[list[str]], chooser: ColumnChooser) -> _Header | Non
 def _load_any_quoting(
     db: DuckDBPyConnection, dialect: _Dialect, header: _Header, chooser: ColumnChooser
 ) -> Table:
-    errors = []
+    errors: list[Exception] = []
     for quoting in dialect.quotings():
         try:
             return _load(db, quoting, header, chooser)
-        except duckdb.InvalidInputException as error:
+        except (duckdb.InvalidInputException, _OpenQuoteError) as error:
             errors.append(error)
     if found := re.search(r"on Line: (\d+)", str(errors[0])):
         if "Expected Number of Columns" in str(errors[0]):
             raise InputError(f"line {found[1]}: {_too_many_cells(dialect, header)}")
         if "unterminated quote" in str(errors[0]):
-            raise InputError(f'line {found[1]}: a quote is left open; write one in a cell as ""')
+            raise InputError(f"line {found[1]}: {_OPEN_QUOTE}")
     raise errors[0]
 
 
@@ -136,18 +150,22 @@ def _load(
     width = max(named + 1, *map(len, dialect.top_rows(db)))
     cells = [f"cell{n}" for n in range(width)]
     db.execute(f"""
-        CREATE TABLE cells AS SELECT {select_roles(mapping, [f"trim({cell})" for cell in cells])},
+        CREATE OR REPLACE TABLE cells AS
+        SELECT {select_roles(mapping, [f"trim({cell})" for cell in cells])},
+            cell0 = '{_END}' AS is_end,
             trim(concat({", ".join(cells)}), ' \t') = '' AS is_blank,
             trim(concat({", ".join(cells[named:])})) != '' AS is_too_long
         FROM {dialect.records(width)}
     """)
-    db.execute(f"DELETE FROM cells WHERE rowid < {header.first_row} OR is_blank")
+    table = Table(db, name_roles(mapping, header.names), dialect.locate)
+    if not table.first("item", "is_end"):
+        raise _OpenQuoteError(f"{dialect.locate()}: {_OPEN_QUOTE}")
+
+    db.execute(f"DELETE FROM cells WHERE rowid < {header.first_row} OR is_blank OR is_end")
     if header.cells:  # files that were joined end to end repeat it
         required = {role: mapping[role][0] for role in chooser.schema.required}
         repeats = (f'"{role}" = {literal(header.cells[n])}' for role, n in required.items())
         db.execute(f"DELETE FROM cells WHERE {' AND '.join(repeats)}")
-
-    table = Table(db, name_roles(mapping, header.names), dialect.locate)
     if found := table.first("item", "is_too_long"):
         raise table.error(found[0], _too_many_cells(dialect, header))
     return table

@@ -27,6 +27,14 @@ class Log:
     def __len__(self) -> int:
         return len(self.users)
 
+    def head(self, count: int) -> "Log":
+        """The first events, with only their own ids."""
+        users, user_ids = renumber(self.users[:count], self.user_ids)
+        items, item_ids = renumber(self.items[:count], self.item_ids)
+        types, type_names = renumber(self.types[:count], self.type_names)
+        times, values = (x if x is None else x[:count] for x in (self.times, self.values))
+        return Log(users, items, types, times, values, user_ids, item_ids, type_names)
+
     def events(self, start: int = 0, stop: int | None = None) -> list[dict[str, Any]]:
         """A run of events as `POST /events` takes them."""
         run = slice(start, stop)

@@ -17,6 +17,7 @@ from driftrec.logfile.options import Dates, ReadOptions
 from driftrec.logfile.sources import Source, open_table
 from driftrec.logfile.table import Table
 from driftrec.logfile.times import parse_times
+from driftrec.options import parse_options
 from driftrec.records import ItemChange, Merge
 
 
@@ -46,7 +47,7 @@ def read_log(
     `options` are the fields of `ReadOptions`, and `max_bytes` bounds the decompressed size.
     When `restoring`, an export keeps its stored order, and may hold no events.
     """
-    settings = ReadOptions(columns=columns, **options)
+    settings = parse_options(ReadOptions, {"columns": columns, **options})
     with open_table(source, EVENTS, settings, max_bytes) as table:
         is_export = table.facts is not None
         items, merges = parse_facts(table.facts or [])

@@ -16,7 +16,7 @@ from typing import Any, Protocol
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from driftrec.errors import InputError
+from driftrec.errors import InputError, TooLargeError
 from driftrec.logfile.columns import ColumnChooser, Schema
 from driftrec.logfile.delimited import load_delimited
 from driftrec.logfile.options import ReadOptions
@@ -135,7 +135,7 @@ def _decode(path: Path, encoding: str | None) -> Path:
 
 def _check_size(size: int, max_bytes: int | None) -> None:
     if max_bytes is not None and size > max_bytes:
-        raise InputError(f"the file is larger than {max_bytes:,} bytes once decompressed")
+        raise TooLargeError(f"the file is larger than {max_bytes:,} bytes once decompressed")
 
 
 def _explain(error: duckdb.Error, folder: str) -> str:
