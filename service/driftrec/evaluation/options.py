@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from driftrec.options import Weights
 from driftrec.records import DEFAULT_WEIGHTS
 
 Split = Literal["none", "time", "random", "online"]
@@ -17,7 +18,7 @@ class ReplayOptions(BaseModel):
     k: int = Field(100, ge=1, le=1_000_000, description="A rank beyond this is a miss")
     protocol: Literal["live", "strict"] = "live"
     include_seen: bool = Field(False, description="Make seen items eligible, and score repeats")
-    weights: dict[str, float] = Field(DEFAULT_WEIGHTS, description="Of each event type")
+    weights: Weights = Field(DEFAULT_WEIGHTS, description="Of each event type")
     seed: int = Field(0, ge=0, lt=2**63, description="Of every random draw")
     split: Split = Field(
         "none",

@@ -10,8 +10,7 @@ from typing import Any
 import msgspec
 
 from driftrec.errors import DriftrecError
-from driftrec.evaluation import ReplayOptions, replay_log
-from driftrec.logfile import ReadOptions, read_log
+from driftrec.evaluation.source import replay
 from driftrec.runtime.replays import Job
 
 
@@ -35,15 +34,10 @@ def main() -> None:
     os.nice(10)  # live requests come first
     job = msgspec.json.decode(sys.stdin.buffer.readline(), type=Job)
     threading.Thread(target=_end_with_the_service, args=[Path(job.path)], daemon=True).start()
-    options = dict(job.options)
-    reading = {name: options.pop(name) for name in ReadOptions.model_fields if name in options}
     try:
-        file = read_log(Path(job.path), max_bytes=job.max_bytes, **reading)
-        report = replay_log(file.log, ReplayOptions(**options), _say_progress)
+        _say(replay(job.path, progress=_say_progress, max_bytes=job.max_bytes, **job.options))
     except DriftrecError as error:
         _say({"error": error.describe()})
-    else:
-        _say({**report, "log": report["log"] | file.summary()})
 
 
 if __name__ == "__main__":

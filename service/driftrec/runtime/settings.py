@@ -5,35 +5,21 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import msgspec
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from driftrec.engine import LAYOUT
 from driftrec.errors import InputError
-from driftrec.fields import parse_type
 from driftrec.models import DEFAULT_MODEL, parse_spec
-from driftrec.records import DEFAULT_WEIGHTS, MAX_WEIGHT, Configure
+from driftrec.options import Weights
+from driftrec.records import DEFAULT_WEIGHTS, Configure
 
 
 def _split(value: Any) -> Any:
     return re.findall(r"[^,\s]+", value) if isinstance(value, str) else value
 
 
-def parse_weights(value: Any) -> Any:
-    """Read `purchase=5,view=0.5`, or the same as a JSON object."""
-    if not isinstance(value, str):
-        return value
-    if value.lstrip().startswith("{"):
-        pairs = msgspec.json.decode(value).items()
-    else:
-        pairs = [pair.partition("=")[::2] for pair in value.split(",") if pair.strip()]
-    return {parse_type(name, "an event type"): weight for name, weight in pairs}
-
-
 Keys = Annotated[list[SecretStr], NoDecode, BeforeValidator(_split)]
-Weight = Annotated[float, Field(ge=-MAX_WEIGHT, le=MAX_WEIGHT)]
-Weights = Annotated[dict[str, Weight] | None, NoDecode, BeforeValidator(parse_weights)]
 
 
 class Settings(BaseSettings):
@@ -56,7 +42,7 @@ class Settings(BaseSettings):
 
     # The store remembers these four, so None means "as before".
     model: str | None = None
-    event_weights: Weights = None
+    event_weights: Annotated[Weights | None, NoDecode] = None
     max_users: int | None = Field(default=None, ge=0, lt=2**31)
     idle_seconds: float | None = Field(default=None, ge=0)
 

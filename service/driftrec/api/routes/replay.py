@@ -16,7 +16,7 @@ from driftrec.errors import DriftrecError, InputError
 from driftrec.evaluation import ReplayOptions
 from driftrec.logfile import ReadOptions
 from driftrec.models import parse_spec
-from driftrec.runtime.settings import Weights
+from driftrec.options import Weights
 
 admin = APIRouter(tags=["Replay"])
 
