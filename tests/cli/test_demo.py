@@ -13,9 +13,9 @@ def test_the_demo_learns_tastes_streams_on_and_leaves_nothing(tmp_path, driftrec
     demo, url = Process(command, tmp_path, real_store).launch(), f"http://127.0.0.1:{port}"
     try:
         wait_until(lambda: "curl" in demo.output() or demo.process.poll(), START_SECONDS)
-        assert f"curl '{url}/recommend/u0" in demo.output()
+        assert f"curl '{url}/recommend/u600" in demo.output()
         with Client(url) as client:
-            titles = [entry.title for entry in client.recommend(history=["i0", "i12"]).items]
+            titles = [entry.title for entry in client.recommend("u600").items]
             assert sum("(Jazz)" in title for title in titles) > 5
             events = client.stats()["events"]
             wait_until(lambda: client.stats()["events"] > events)

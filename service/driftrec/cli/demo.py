@@ -84,7 +84,7 @@ def _feed_past(client: "Client", log: "Log") -> None:
             digest=replace(past, times=None).digest(),  # the same on another day
             progress=lambda done: advance("Learning", done, len(past)),
         )
-    say(f"Learned {receipt.accepted:,} events. User u0 likes jazz, u1 techno and u2 folk.")
+    say(f"Learned {receipt.accepted:,} events. User u600 likes jazz, and u601 techno.")
 
 
 def _perform(url: str) -> None:
@@ -98,7 +98,7 @@ def _perform(url: str) -> None:
         try:
             _feed_past(client, log)
             print(f"\nDashboard  {url}/\nAPI docs   {url}/docs")
-            print(f"Try        curl '{url}/recommend/u0?n=5'\n", flush=True)
+            print(f"Try        curl '{url}/recommend/u600?n=5'\n", flush=True)
             say("More events are streaming in. Ctrl-C ends the demo and deletes its data.")
             live = replace(log, times=None)
             for start in range(_PAST_EVENTS, len(log), _EVENTS_A_TICK):
