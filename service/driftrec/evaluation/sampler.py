@@ -69,6 +69,8 @@ class Sampler:
             "time": float(self._course.source.stream.times[position - 1]),
             "score_variance": mean(np.var(scores, axis=1)),
         }
+        if descent := getattr(learner.model, "descent", None):
+            point |= descent.take_tally()
         self._points.append(point)
         self._scores = scores
 

@@ -8,12 +8,20 @@ from pydantic import ValidationError
 from driftrec.errors import InputError
 from driftrec.models.amf import AMF
 from driftrec.models.base import Model, Params
+from driftrec.models.batch.als import ALS, IALS
+from driftrec.models.batch.knn import ITEM_KNN, USER_KNN
+from driftrec.models.batch.lmf import LMF
+from driftrec.models.batch.svd import SVD
 from driftrec.models.habit import HABIT
 from driftrec.models.mf import MF
+from driftrec.models.omf import OMF
 from driftrec.models.popular import POPULAR
 from driftrec.models.trending import TRENDING
 
-MODELS = {model.name: model for model in (MF, AMF, POPULAR, TRENDING, HABIT)}
+_FROM_RATINGS_OR_BATCHES = (OMF, ALS, SVD, USER_KNN, ITEM_KNN, IALS, LMF)
+MODELS = {
+    model.name: model for model in (MF, AMF, POPULAR, TRENDING, HABIT, *_FROM_RATINGS_OR_BATCHES)
+}
 DEFAULT_MODEL = "amf"
 
 

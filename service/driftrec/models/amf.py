@@ -5,33 +5,29 @@
 Kelen, Online Recommendation Systems (2016), section 2.3; the defaults are from figure 4.4.
 """
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from driftrec.kernels.arrays import PerItem, Scratch, padded, zeros
-from driftrec.kernels.draws import draw
 from driftrec.kernels.jit import inlined, unsigned
 from driftrec.kernels.lanes import assume_width
 from driftrec.kernels.ranking import Scorer, new_scorer
-from driftrec.kernels.vectors import add_scaled, clear, randomise, weighted_sum
+from driftrec.kernels.vectors import add_scaled, clear, weighted_sum
 from driftrec.models.base import MAX_REACH, Asker, Event, Model, Pool, learns, prepares
-from driftrec.models.descent import (
-    INITIAL_SIZE,
-    OWN_VECTOR,
-    Descent,
-    DescentParams,
-    descend,
-    new_descent,
-)
+from driftrec.models.descent.devices import settle
+from driftrec.models.descent.loop import OWN_VECTOR, Descent, descend, initialise, new_descent
+from driftrec.models.descent.params import DescentParams
 
 
 class AmfParams(DescentParams):
     learning_rate: float = Field(0.11, gt=0, le=10, description="Step size")
     negatives: int = Field(110, ge=0, le=10_000, description="Unseen items sampled for each event")
     history: int = Field(MAX_REACH, ge=1, le=MAX_REACH, description="Latest events that are read")
-    decay: float = Field(1, gt=0, le=1, description="Weight of an item beside the one after it")
+    decay: float = Field(1.0, gt=0, le=1, description="Weight of an item beside the one after it")
+
+    searched: ClassVar = (*DescentParams.searched, "decay")
 
 
 class AmfState(NamedTuple):
@@ -78,14 +74,14 @@ def _prepare(state: AmfState, asker: Asker) -> bool:
 @learns(AmfState)
 def _learn(state: AmfState, asker: Asker, event: Event, pool: Pool) -> None:
     if event.is_new_item:
-        stream = draw(event.stream, OWN_VECTOR)
-        randomise(state.history_vectors, event.item, state.descent.factors, INITIAL_SIZE, stream)
+        initialise(state.descent, state.history_vectors, event.item, event, OWN_VECTOR)
     # The history moves once, by the sum of all steps: an event costs history + negatives.
     clear(state.user_step, 0)
     descend(state.descent, state.scorer, asker, event, pool, state.user_step)
     for back in range(asker.length):
         item = unsigned(asker.past.items[back])
         add_scaled(state.history_vectors, item, state.shares[back], state.user_step, 0)
+    settle(state.descent.devices, state.scorer, state.history_vectors, event)
 
 
 AMF = Model("amf", "Asymmetric matrix factorization: users are their items", AmfParams, _new_state)

@@ -16,12 +16,15 @@ from driftrec.kernels.histories import Touched
 from driftrec.kernels.jit import specialisable
 
 MAX_REACH = 4096
+MAX_RATING = 1e15  # a larger value counts as this, so that its square stays finite
 
 
 class Params(BaseModel):
     """A model's parameters. Each field has a default, bounds and a description."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True
+    )
     searched: ClassVar[tuple[str, ...]] = ()  # what `tune` varies; if empty, every positive number
 
     def changed(self) -> dict[str, Any]:

@@ -6,18 +6,12 @@ Kelen, Online Recommendation Systems (2016), section 2.2.3; the defaults are fro
 from typing import NamedTuple
 
 from driftrec.kernels.arrays import PerUser, padded, zeros
-from driftrec.kernels.draws import draw
 from driftrec.kernels.ranking import Scorer, new_scorer
-from driftrec.kernels.vectors import add_scaled, clear, randomise
+from driftrec.kernels.vectors import add_scaled, clear
 from driftrec.models.base import Asker, Event, Model, Pool, learns, prepares
-from driftrec.models.descent import (
-    INITIAL_SIZE,
-    OWN_VECTOR,
-    Descent,
-    DescentParams,
-    descend,
-    new_descent,
-)
+from driftrec.models.descent.devices import settle
+from driftrec.models.descent.loop import OWN_VECTOR, Descent, descend, initialise, new_descent
+from driftrec.models.descent.params import DescentParams
 
 
 class MfState(NamedTuple):
@@ -45,10 +39,11 @@ def _prepare(state: MfState, asker: Asker) -> bool:
 def _learn(state: MfState, asker: Asker, event: Event, pool: Pool) -> None:
     query = state.scorer.query
     if asker.events == 0:
-        randomise(query, 0, state.descent.factors, INITIAL_SIZE, draw(event.stream, OWN_VECTOR))
+        initialise(state.descent, query, 0, event, OWN_VECTOR)
     descend(state.descent, state.scorer, asker, event, pool, query)
     clear(state.user_vectors, asker.user)
     add_scaled(state.user_vectors, asker.user, 1.0, query, 0)
+    settle(state.descent.devices, state.scorer, state.user_vectors, event)
 
 
 MF = Model("mf", "Online matrix factorization", DescentParams, _new_state)
