@@ -174,11 +174,11 @@ class Bench(ExitStack):
     def redis(self, *flags, **options):
         return self._own(Redis, *flags, **options).start()
 
-    def sentinel(self, master, quorum):
+    def sentinel(self, master, quorum, **options):
         config = self._folder / f"sentinel-{free_port()}.conf"
         config.write_text(
             f"sentinel monitor main 127.0.0.1 {master.port} {quorum}\n"
             "sentinel down-after-milliseconds main 1000\n"
             "sentinel failover-timeout main 3000\n"
         )
-        return self.redis(config=[config, "--sentinel"])
+        return self.redis(config=[config, "--sentinel"], **options)

@@ -1,0 +1,124 @@
+"""Kills the service or Redis at random moments under load, and checks that nothing is lost.
+
+python -m loadtest.crash [--rounds 200] [--store sqlite|redis] [--model SPEC]
+"""
+
+import argparse
+import asyncio
+import random
+import shutil
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import httpx
+import msgspec
+
+from driftrec.engine import Engine, ListRequest, finish
+from driftrec.store.base import ORIGIN
+from driftrec.store.codec import decode_entry
+from driftrec.store.redis import RedisStore
+from driftrec.store.sqlite import SqliteStore
+from loadtest.processes import Bench
+from loadtest.workload import USERS, Writers, export, lists
+
+
+class CleanFold:
+    """An engine that is never interrupted, fed from the store before the log is trimmed."""
+
+    def __init__(self):
+        self.engine = None
+        self.position = ORIGIN
+
+    def follow(self, service, redis):
+        """With the embedded store the service must be dead. It keeps its own files to recover."""
+        with tempfile.TemporaryDirectory() as copy:
+            if redis:
+                store = RedisStore(redis.url, "driftrec")
+            else:
+                store = SqliteStore(shutil.copytree(service.data_dir, Path(copy, "data")))
+            asyncio.run(self._follow(store))
+
+    async def _follow(self, store):
+        await store.open()
+        head = (await store.status()).head
+        while not self.position.covers(head):
+            for entry in await store.read(self.position):
+                assert entry.previous == self.position, "the log has a gap"
+                for record in decode_entry(entry.payload):
+                    self.engine = self.engine or Engine(record)
+                    finish(self.engine.apply(record))
+                self.position = entry.position
+        await store.close()
+
+    def check(self, service):
+        requests = [ListRequest(now=time.time(), user=f"u{user}", n=20) for user in range(USERS)]
+        assert lists(service) == msgspec.to_builtins(list(map(self.engine.recommend, requests)))
+        assert export(service) == [row for rows in self.engine.export() for row in rows]
+
+
+def add_bulk(service, events):
+    """Old events, so that a snapshot takes long enough to be hit."""
+    for start in range(0, events, 10_000):
+        numbers = range(start, min(events, start + 10_000))
+        service.post("/events", [{"user": n // 4, "item": n % 5000, "time": n} for n in numbers])
+
+
+def take_snapshot(service):
+    try:
+        return service.http.post("/snapshot").status_code == 200
+    except httpx.TransportError:
+        return False
+
+
+def run(bench, rounds, redis=None, model=None, bulk=100_000, seed=0):
+    draw, clean, kills = random.Random(seed), CleanFold(), Counter()
+    flags = [*(["--redis-url", redis.url] if redis else []), *(["--model", model] if model else [])]
+    service = bench.service(*flags, env={"DRIFTREC_SNAPSHOT_INTERVAL": 3600}).start()
+    add_bulk(service, bulk)
+    service.kill()
+    clean.follow(service, redis)
+    snapshot_seconds = service.start().post("/snapshot")["seconds"]
+
+    # One snapshot a round at most, so the log is never trimmed past the clean fold.
+    with Writers([service], seed=seed) as writers, ThreadPoolExecutor(1) as pool:
+        for number in range(rounds):
+            writers.wait_for(draw.randrange(5, 40))
+            snapshot = pool.submit(take_snapshot, service) if number % 4 < 3 else None
+            time.sleep(draw.uniform(0, 2 * snapshot_seconds))
+            victims = draw.choice([[service], [redis], [redis, service]] if redis else [[service]])
+            for victim in victims:
+                victim.kill()
+            kills["+".join(type(victim).__name__.lower() for victim in victims)] += 1
+            kills["during a snapshot"] += bool(snapshot and not snapshot.result())
+            if redis in victims:
+                redis.start()
+            clean.follow(service, redis)
+            if service in victims:
+                service.start()
+        writers.wait_for(20)
+
+    service.kill()
+    clean.follow(service, redis)
+    service.start()
+    writers.check(service)
+    clean.check(service)
+    return f"{rounds} rounds {dict(kills)}: {writers}; none lost or doubled, lists equal"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=200)
+    parser.add_argument("--store", choices=["sqlite", "redis"], default="redis")
+    parser.add_argument("--model")
+    parser.add_argument("--seed", type=int, default=0)
+    flags = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder, Bench(folder) as bench:
+        redis = bench.redis() if flags.store == "redis" else None
+        print(run(bench, flags.rounds, redis, flags.model, seed=flags.seed))
+
+
+if __name__ == "__main__":
+    main()
