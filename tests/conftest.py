@@ -44,3 +44,8 @@ def redis_url(redis_server):
 def start_service(bench):
     """Starts `driftrec serve` with a fresh data folder, and returns once it is ready."""
     return lambda *flags, env=None: bench.service(*flags, env=env).start()
+
+
+@pytest.fixture(scope="session")
+def anyio_backend():
+    return "asyncio"
