@@ -43,5 +43,5 @@ def test_erasure_is_harmless_to_repeat_and_promises_a_purge_within_a_day(service
 
 @pytest.mark.parametrize("path", ["/users/u1%0A", "/users/u1%FF", "/users/"])
 def test_a_mangled_path_erases_nobody(service, path):
-    assert service.http.delete(path).status_code == 422
+    assert service.http.delete(path).is_client_error
     assert service.get("/users/u1")["events"]

@@ -53,13 +53,15 @@ def test_replays_are_limited_and_hanging_up_frees_the_place(service):
     def status():
         return service.http.post("/replay", content="").status_code
 
-    log = "user,item\n" + "".join(f"{n % 999},{n % 9973}\n" for n in range(200_000))
-    query = "&".join(["model=mf:negatives=1000"] * 30)  # minutes of work
+    log = "user,item\n" + "".join(f"{n % 999},{n % 9973}\n" for n in range(50_000))
+    query = "&".join(["model=mf:negatives=1000"] * 30)  # far longer than the wait below
     head = f"POST /replay?{query} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(log)}\r\n"
+    head += "Accept: application/x-ndjson\r\n"
     with ExitStack() as connections:
         for _ in range(2):
             connection = socket.create_connection(("127.0.0.1", service.http.base_url.port))
             connections.enter_context(connection).sendall(f"{head}\r\n{log}".encode())
-        wait_until(lambda: status() == 429)
+            assert b"200 OK" in connection.recv(100)
+        assert status() == 429
         assert service.items("/recommend/u1")
     wait_until(lambda: status() == 422)

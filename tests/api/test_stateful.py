@@ -29,6 +29,7 @@ class Reference:
     def __init__(self):
         self.events = []  # (user, item, type)
         self.items = defaultdict(dict)
+        self.listable = set()  # catalogued, or learned from
         self.aliases = {}
         self.erased_items = set()
 
@@ -58,7 +59,7 @@ class Reference:
                 and (not wanted or wanted & set(details.get("categories", ())))
             )
 
-        return set(filter(is_allowed, options.get("candidates", self.items)))
+        return set(filter(is_allowed, options.get("candidates", self.listable)))
 
 
 class Calls(RuleBasedStateMachine):
@@ -82,6 +83,8 @@ class Calls(RuleBasedStateMachine):
         for user, item, kind in batch:
             self.reference.events.append((self.reference.resolve(user), item, kind))
             self.reference.items.setdefault(item, {})
+            if DEFAULT_WEIGHTS.get(kind, 1) > 0:
+                self.reference.listable.add(item)
 
     @rule(
         item=items,
@@ -97,6 +100,7 @@ class Calls(RuleBasedStateMachine):
     def put_item(self, item, change):
         self.service.call("PUT", "/items", json=[{"item": item + self.suffix, **change}])
         self.reference.items[item] |= change
+        self.reference.listable.add(item)
 
     @rule(guest=users, into=users)
     def merge(self, guest, into):
@@ -125,6 +129,7 @@ class Calls(RuleBasedStateMachine):
         self.service.call("DELETE", f"/items/{item}{self.suffix}")
         self.reference.events = [event for event in self.reference.events if event[1] != item]
         self.reference.items.pop(item, None)
+        self.reference.listable.discard(item)
         self.reference.erased_items.add(item)
 
     @rule(user=users)

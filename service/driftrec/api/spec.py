@@ -88,6 +88,8 @@ def described(
         str(status): {"description": _ERRORS[status], "content": _REFUSAL}
         for status in sorted(statuses)
     }
+    if parameters:
+        extra["responses"]["400"] = {"description": "The URL is longer than 64 KiB"}
     return {"openapi_extra": extra, "response_class": _Undescribed}
 
 

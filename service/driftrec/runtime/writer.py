@@ -100,9 +100,9 @@ class Writer:
 
 def _rows(record: Record) -> int:
     if isinstance(record, Events):
-        return len(record.users) or 1
+        return len(record.users)
     if isinstance(record, ItemChanges):
-        return len(record.changes) or 1
+        return len(record.changes)
     return 1
 
 

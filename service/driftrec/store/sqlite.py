@@ -28,7 +28,6 @@ from driftrec.store.base import (
 
 Result = TypeVar("Result")
 
-_TRIM_ENTRIES = 500  # in one transaction, so that appends get their turn
 _SYNC_BYTES = 8 << 20  # of a snapshot; the log's own sync may have to wait for this many
 
 _PRAGMAS = """
@@ -36,7 +35,8 @@ _PRAGMAS = """
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
-    PRAGMA secure_delete = ON;
+    PRAGMA secure_delete = OFF;
+    PRAGMA temp_store = MEMORY;
 """
 _SCHEMA = f"""
     BEGIN;
@@ -176,12 +176,8 @@ class SqliteStore:
     async def _tidy(self) -> None:
         """Delete all that the index leaves behind. `open` repeats it, in case of a crash."""
         await self._in_thread(self._delete_unlisted_snapshots)
-        floor = self._index.floor.sequence
-        [(first,)] = await self._sql("SELECT coalesce(min(sequence), ?) FROM log", floor + 1)
-        for start in range(first, floor + 1, _TRIM_ENTRIES):
-            await self._sql(
-                "DELETE FROM log WHERE sequence <= ?", min(start + _TRIM_ENTRIES - 1, floor)
-            )
+        await self._sql("DELETE FROM log WHERE sequence <= ?", self._index.floor.sequence)
+        await self._sql("VACUUM")  # even secure_delete leaves copies of rows that changed page
         await self._sql("PRAGMA wal_checkpoint(TRUNCATE)")  # or deleted rows live on in the WAL
 
     def _delete_unlisted_snapshots(self) -> None:

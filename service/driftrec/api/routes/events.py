@@ -67,8 +67,7 @@ _EXAMPLE = {"user": "u1", "item": "i9", "type": "purchase", "id": "evt-123"}
     **described(
         content(Accepted, {"accepted": 1, "duplicates": 0, "offset": "42-1767348000000000"}),
         query=options_of(UploadOptions),
-        body=content(Event | list[Event], [_EXAMPLE])
-        | content(str, '{"user": "u1", "item": "i9"}\n', NDJSON),
+        body=content(Event | list[Event], [_EXAMPLE]) | content(Event, media_type=NDJSON),
     ),
 )
 async def post_events(request: Request) -> Answer:
