@@ -68,6 +68,7 @@ SAME_AS_CLEAN = {
     "JSON Lines from Windows": "\ufeff" + json_lines(*EVENTS).replace("\n", "\r\n\r\n"),
     "JSON integers": json_lines(*EVENTS).replace(f'"{2**64 - 1}"', str(2**64 - 1)),
     "JSON array": json.dumps(EVENTS, indent=2),
+    "indented JSON objects": lines(*(json.dumps(event, indent=2) for event in EVENTS)),
     "nested JSON": json_lines(*({**event, "user": {"id": event["user"]}} for event in EVENTS)),
 }
 
@@ -122,6 +123,7 @@ def test_columns_are_found_by_their_usual_names(saved, header, user, item, time)
         ("who,what\n1,0120735\n", "user=who, item=What"),
         ("user,customer,item\n2,1,0120735\n", "user=customer"),
         ("user,item,time\n1,0120735,soon\n", "time="),
+        ("who,what\n1,0120735\n", "user=1,item=2"),
         ("item,user\n1,0120735\n", "user,item"),
     ],
 )
@@ -217,9 +219,15 @@ REFUSED = [
     ("user,item\na," + "é" * 513, "line 2: item is longer"),
     ("user,item\n1.23457E+17,b\n", "line 2.*lost digits"),
     ('{"user": 1, "item": 2}\n\n{"user": 1, "item": 2\n', "line 3"),
-    ('{"user": 1, "item": 2}\n\n[1, 2]\n', "line 3: expected a JSON object"),
+    ('{"user": 1, "item": 2}\n\n[1, 2]\n', "line 3: this is not a valid"),
     ('{"user": 1, "item": 2}\n{"user": 1, "item": [2, 3]}\n', "line 2: the item.*not text"),
     ('[{"user": 1, "item": 2, "time": 1}, {"user": 1, "item": 2, "time": "x"}]', "record 2"),
+    ('// a comment\n{"user": 1, "item": 2}\n', "line 1: this is not a valid JSON"),
+    ('[{"user": 1, "item": 2}, {"user": }]', "Malformed JSON, near record"),
+    ('{"user": 1, "item": 2}\n\n \n\n{"user": 1, "item": 2}\n{"us', "line 6: this is not"),
+    ("{}", "no valid JSON object with fields"),
+    ("user,item,time\na,b,1.43322E+12\n", "line 2: the time .* lost digits"),
+    ("user,item,date,time\na,b,2024-01-31,13:45\n", r"time=DAY\+CLOCK"),
     (json_lines({**EXPORT_HEADER, "format": 99}), "upgrade driftrec"),
 ]
 

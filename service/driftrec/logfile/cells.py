@@ -24,10 +24,16 @@ def tidy_ids(table: Table, role: str) -> None:
         table.db.execute(f"UPDATE cells SET {cell} = split_part({cell}, '.', 1)")
 
 
+def as_number(cell: str) -> str:
+    """SQL for a cell's number, or NULL. `4,5` is 4.5, but `4,500` could be either of two."""
+    is_unclear = rf"regexp_full_match({cell}, '-?\d{{1,3}},\d{{3}}')"
+    pointed = f"if({is_unclear}, NULL, try_cast(replace({cell}, ',', '.') AS DOUBLE))"
+    return f"if(contains({cell}, ','), {pointed}, try_cast({cell} AS DOUBLE))"
+
+
 def parse_values(table: Table) -> str:
-    """SQL for the ratings, NaN where there is none. `4,5` is 4.5, but `4,500` is refused."""
-    pointed = r"regexp_replace(value, '^(-?\d+),(\d\d?|\d{4,})$', '\1.\2')"
-    number = f"coalesce(try_cast(value AS DOUBLE), try_cast({pointed} AS DOUBLE))"
+    """SQL for the ratings, NaN where there is none."""
+    number = as_number("value")
     table.refuse(
         "value",
         f"NOT coalesce(abs({number}) <= {MAX_VALUE}, false) AND lower(value) NOT IN {_MISSING}",

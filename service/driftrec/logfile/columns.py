@@ -109,10 +109,7 @@ class ColumnChooser:
                 taken = {column for columns in mapping.values() for column in columns}
                 found = self._usual(role, ["" if n in taken else x for n, x in enumerate(names)])
                 if len(found) > 1:
-                    raise InputError(
-                        f"the {role} could be {' or '.join(repr(names[n]) for n in found)}; "
-                        f"choose with --columns {role}=NAME"
-                    )
+                    raise _ambiguous(role, [names[n] for n in found])
                 if found:
                     mapping[role] = found
         if not mapping.keys() >= set(self.schema.required):
@@ -170,6 +167,14 @@ class ColumnChooser:
         if len(found) > 1:
             raise InputError(f"several columns are called {wanted!r}; give --columns its number")
         return found[0]
+
+
+def _ambiguous(role: str, names: Sequence[str]) -> InputError:
+    joining = ", or join a day and a time of day with time=DAY+CLOCK" if role == "time" else ""
+    return InputError(
+        f"the {role} could be {' or '.join(map(repr, names))}; "
+        f"choose with --columns {role}=NAME{joining}"
+    )
 
 
 def _no_such_column(wanted: str, names: Sequence[str]) -> InputError:

@@ -51,7 +51,8 @@ class _Dialect:
 
     def top_rows(self, db: DuckDBPyConnection) -> list[list[str]]:
         with self.path.open(encoding="utf-8") as file:
-            width = 1 + max(line.count(self.separator) for line in islice(file, HEADER_WITHIN))
+            lines = islice(filter(str.strip, file), HEADER_WITHIN)
+            width = 1 + max(line.count(self.separator) for line in lines)
         records = self.quotings()[0].records(min(width, MAX_COLUMNS), strict=False)
         rows = db.execute(f"FROM {records} LIMIT {HEADER_WITHIN}").fetchall()
         return [[cell.strip() for cell in row if cell is not None] for row in rows]
@@ -119,10 +120,16 @@ def _find_header(rows: list[list[str]], chooser: ColumnChooser) -> _Header | Non
         if chooser.is_by_position or 0 < len(chooser.given_header) <= len(row):
             unnamed = range(len(chooser.given_header), len(row))
             names = chooser.given_header + [f"column {n + 1}" for n in unnamed]
-            if chooser.count_roles(row):
+            if chooser.count_roles(row) or _heads_numbers(row, [x for _, x in table[1:]]):
                 return _Header(names, number + 1, row)
             return _Header(names, number, [])
     return None
+
+
+def _heads_numbers(row: list[str], below: list[list[str]]) -> bool:
+    """Whether the row has no digits, and stands above a column of numbers."""
+    columns = zip(*below, strict=False)
+    return not re.search(r"\d", "".join(row)) and any(all(map(str.isdigit, x)) for x in columns)
 
 
 def _load_any_quoting(

@@ -26,7 +26,8 @@ from driftrec.logfile.table import Table, literal
 STANDARD_INPUT = "-"
 _CHUNK = 1 << 20
 _PARQUET_ROW_BYTES = 16  # the least that a row counts for, however well it packs
-_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*["}]|\s*\[\s*\]')
+# A comment or a code fence above JSON is a fault, but one for the JSON reader to name.
+_JSON_START = re.compile(r'((//|```).*)?\s*((\[\s*)?\{\s*["}]|\[\s*\])')
 
 
 class DataFrame(Protocol):
@@ -141,5 +142,8 @@ def _check_size(size: int, max_bytes: int | None) -> None:
 def _explain(error: duckdb.Error, folder: str) -> str:
     """DuckDB's finding, without its advice on options that are not ours."""
     finding = re.split(r"\n\s*\n|Possible |The search space|Try ", str(error))[0]
-    finding = re.sub(rf"""( in)?( file)? ["']{re.escape(folder)}\S*["']""", "", finding)
+    finding = re.sub(
+        rf"""( in)?( file)? ["']{re.escape(folder)}\S*["']|Original Line:.*""", "", finding
+    )
+    finding = re.sub(r"at byte \d+ in (record/value|line) ", "near record ", finding)
     return f"cannot read the file: {' '.join(finding.split(': ', 1)[-1].split())!s:.300}"

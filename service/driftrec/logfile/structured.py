@@ -1,6 +1,7 @@
 """Formats that name their own columns: JSON, Parquet and tables in memory."""
 
 import json
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -8,25 +9,22 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
+from driftrec.errors import InputError
 from driftrec.logfile.columns import ColumnChooser
 from driftrec.logfile.export import is_export
 from driftrec.logfile.table import Table, literal, name_roles, select_roles
 
-_EXPORTED = ("user", "item", "time", "type", "value")
+_EXPORTED: list[tuple[str, ...]] = [("user",), ("item",), ("time",), ("type",), ("value",)]
 
 
 def load_json(db: DuckDBPyConnection, path: Path, start: str, chooser: ColumnChooser) -> Table:
-    """JSON Lines or an array. A nested field is a column with a dotted name."""
-    is_array = start.lstrip().startswith("[")
-    layout = "array" if is_array else "newline_delimited"
-    records = f"read_json_objects({literal(path)}, format = '{layout}')"
+    """JSON Lines, an array or indented objects. A nested field is a column with a dotted name."""
+    is_lines = not re.match(r"\s*(\[|\{ *\n)", start)
+    # A bad line is read as NULL and found below, because DuckDB's errors miscount lines.
+    layout = "format = 'nd', ignore_errors = true" if is_lines else "format = 'auto'"
+    records = f"read_json_objects({literal(path)}, {layout})"
     exported = is_export(start)
-    if exported:
-        paths: list[tuple[str, ...]] = [(name,) for name in _EXPORTED]
-    else:
-        objects = f"{records} WHERE starts_with(json, '{{')"
-        [(structure,)] = db.execute(f"SELECT json_group_structure(json) FROM {objects}").fetchall()
-        paths = list(_leaves(json.loads(structure or "{}")))
+    paths = _EXPORTED if exported else _find_fields(db, records)
 
     names = [".".join(path) for path in paths]
     mapping = chooser.choose(names)
@@ -35,17 +33,17 @@ def load_json(db: DuckDBPyConnection, path: Path, start: str, chooser: ColumnCho
     cells = [f"texts[{used.index(n) + 1}]" if n in used else "" for n in range(len(names))]
     db.execute(f"""
         CREATE TABLE cells AS SELECT {select_roles(mapping, cells)},
-            NOT starts_with(json, '{{') AS is_stray,
+            json IS NULL OR NOT starts_with(json, '{{') AS is_stray,
             {"if(json_exists(json, 'kind'), json, NULL)" if exported else "NULL"} AS fact
         FROM (SELECT json, json_extract_string(json, [{pointers}]) AS texts FROM {records})
     """)
     table = Table(
         db,
         name_roles(mapping, names),
-        lambda row: f"record {row + 1}" if is_array else _locate_line(path, row),
+        lambda row: _locate_line(path, row) if is_lines else f"record {row + 1}",
     )
     if found := table.first("item", "is_stray"):
-        raise table.error(found[0], "expected a JSON object")
+        raise table.error(found[0], "this is not a valid JSON object")
     if exported:
         facts = db.execute("SELECT fact FROM cells WHERE fact NOT NULL ORDER BY rowid").fetchall()
         table.facts = [fact for (fact,) in facts]
@@ -55,10 +53,19 @@ def load_json(db: DuckDBPyConnection, path: Path, start: str, chooser: ColumnCho
     return table
 
 
+def _find_fields(db: DuckDBPyConnection, records: str) -> list[tuple[str, ...]]:
+    """Those of all the records, since one such as `type` may first appear late."""
+    query = f"SELECT json_group_structure(json) FROM {records} WHERE starts_with(json, '{{')"
+    [(structure,)] = db.execute(query).fetchall()
+    if not (structure or "").startswith("{"):
+        raise InputError("the file holds no valid JSON object with fields")
+    return list(_leaves(json.loads(structure)))
+
+
 def load_typed(db: DuckDBPyConnection, relation: str, chooser: ColumnChooser) -> Table:
     """Parquet, or a pandas, Polars or Arrow table."""
     described = db.sql(f"FROM {relation}")
-    names = described.columns
+    names = chooser.given_header[: len(described.columns)] or described.columns
     mapping = chooser.choose(names)
     kinds = [str(kind) for kind in described.types]
     cells = [_as_text(f"#{n + 1}", kind) for n, kind in enumerate(kinds)]

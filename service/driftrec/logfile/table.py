@@ -25,10 +25,13 @@ class Table:
     def scalar(self, query: str) -> Any:
         return self.db.execute(query).fetchall()[0][0]
 
-    def first(self, role: str, condition: str, *parameters: object) -> tuple[int, str] | None:
+    def add_column(self, name: str, kind: str, value: str) -> None:
+        self.db.execute(f"ALTER TABLE cells ADD {name} {kind}; UPDATE cells SET {name} = {value}")
+
+    def first(self, role: str, condition: str) -> tuple[int, str] | None:
         """The rowid and the role's cell in the first row that meets the condition."""
         query = f'SELECT rowid, "{role}" FROM cells WHERE {condition} ORDER BY rowid LIMIT 1'
-        found = self.db.execute(query, parameters).fetchone()
+        found = self.db.execute(query).fetchone()
         return found and (found[0], found[1] or "")
 
     def refuse(self, role: str, condition: str, problem: str) -> None:
