@@ -19,6 +19,8 @@ from driftrec.cli.replay import replay
 from driftrec.cli.send import send
 from driftrec.cli.serve import serve
 from driftrec.cli.terminal import say
+from driftrec.cli.thesis import thesis
+from driftrec.cli.tune import tune
 from driftrec.errors import DriftrecError
 
 app = typer.Typer(
@@ -27,7 +29,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in demo, serve, replay, send, recommend, export, models:
+for command in demo, serve, replay, send, recommend, export, tune, thesis, models:
     app.command()(command)
 
 

@@ -29,3 +29,27 @@ Dates = Annotated[
 ]
 Encoding = Annotated[str | None, Option(help="The file's encoding, if not UTF-8.")]
 Separator = Annotated[str | None, Option(help="What stands between cells, if not found unaided.")]
+
+# Options of a replay. None stands for the default of `ReplayOptions`.
+Cutoff = Annotated[
+    int | None, Option("--k", "-k", help="A rank beyond this is a miss.  [default: 100]")
+]
+Protocol = Annotated[
+    str | None, Option(help="live: as the service answers. strict: no repeats and no fallback.")
+]
+IncludeSeen = Annotated[
+    bool, Option("--include-seen", help="Make seen items eligible, and score repeats.")
+]
+Weights = Annotated[
+    str | None,
+    Option(envvar="DRIFTREC_EVENT_WEIGHTS", help="Of event types: purchase=5,view=0.5."),
+]
+Seed = Annotated[int | None, Option(help="Of every random draw.  [default: 0]")]
+TestShare = Annotated[
+    float | None, Option(help="The test part's share of the events.  [default: 0.2]")
+]
+ScoreTypes = Annotated[str | None, Option(help="Score only these event types: cart,purchase.")]
+Baskets = Annotated[
+    bool, Option("--baskets", help="Rank all events of one time before learning any of them.")
+]
+Jobs = Annotated[int | None, Option(min=1, help="Processes to use.  [default: one a core]")]

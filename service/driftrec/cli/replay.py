@@ -5,9 +5,26 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from driftrec.cli.flags import AsJson, Columns, Dates, Encoding, LogPath, Separator
+from driftrec.cli.flags import (
+    AsJson,
+    Baskets,
+    Columns,
+    Cutoff,
+    Dates,
+    Encoding,
+    IncludeSeen,
+    LogPath,
+    Protocol,
+    ScoreTypes,
+    Seed,
+    Separator,
+    TestShare,
+    Weights,
+)
+from driftrec.cli.ranks import write_ranks
 from driftrec.cli.results import print_report
 from driftrec.cli.terminal import print_json, progress_bars, say_how_log_was_read
+from driftrec.errors import InputError
 
 
 def replay(
@@ -17,21 +34,36 @@ def replay(
         list[str] | None,
         Option(metavar="SPEC", help="Repeat to compare.  [default: the default model and three]"),
     ] = None,
-    k: Annotated[
-        int | None, Option("--k", "-k", help="A rank beyond this is a miss.  [default: 100]")
-    ] = None,
-    protocol: Annotated[
+    k: Cutoff = None,
+    protocol: Protocol = None,
+    include_seen: IncludeSeen = False,
+    weights: Weights = None,
+    seed: Seed = None,
+    split: Annotated[
         str | None,
-        Option(help="live: as the service answers. strict: no repeats and no fallback."),
+        Option(
+            help="Score only a test part. time or random: with the model frozen. "
+            "online: the latest events, while it goes on learning."
+        ),
     ] = None,
-    include_seen: Annotated[
-        bool, Option("--include-seen", help="Make seen items eligible, and score repeats.")
+    test_share: TestShare = None,
+    score_types: ScoreTypes = None,
+    baskets: Baskets = False,
+    full_rank: Annotated[
+        bool, Option("--full-rank", help="Add AUC, mean percentile rank and uncut NDCG.")
     ] = False,
-    weights: Annotated[
-        str | None,
-        Option(envvar="DRIFTREC_EVENT_WEIGHTS", help="Of event types: purchase=5,view=0.5."),
+    period: Annotated[
+        str | None, Option(help="Average the timeline by day or week.  [default: 50 equal parts]")
     ] = None,
-    seed: Annotated[int | None, Option(help="Of every random draw.  [default: 0]")] = None,
+    diagnostics: Annotated[
+        bool, Option("--diagnostics", help="Add the log's shape and the scores' statistics.")
+    ] = False,
+    plots: Annotated[
+        Path | None, Option(file_okay=False, help="Draw the log and the models into this folder.")
+    ] = None,
+    ranks: Annotated[
+        Path | None, Option(dir_okay=False, help="Write each scored event's rank to this CSV file.")
+    ] = None,
     columns: Columns = None,
     dates: Dates = None,
     encoding: Encoding = None,
@@ -47,15 +79,33 @@ def replay(
         "include_seen": include_seen,
         "weights": weights,
         "seed": seed,
+        "split": split,
+        "test_share": test_share,
+        "score_types": score_types,
+        "baskets": baskets,
+        "full_rank": full_rank,
+        "period": period,
+        "diagnostics": diagnostics or plots is not None,
+        "ranks": ranks is not None,
         "columns": columns,
         "dates": dates,
         "encoding": encoding,
         "separator": separator,
     }
+    if ranks and (not ranks.parent.is_dir() or ranks.resolve() == Path(file).resolve()):
+        raise InputError("--ranks needs a file other than the log, in a folder that exists")
+    if plots:
+        plots.mkdir(parents=True, exist_ok=True)
     with progress_bars("Reading the log and compiling the models") as advance:
         report = _run(file, url, options, advance)
     say_how_log_was_read(report["log"]["columns"], report["log"]["skipped"])
+    if ranks:
+        write_ranks(report, ranks)
     (print_json if as_json else print_report)(report)
+    if plots:
+        from driftrec.evaluation.plots import plot_report
+
+        plot_report(report, plots)
 
 
 def _run(

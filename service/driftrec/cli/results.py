@@ -12,30 +12,81 @@ _COLUMNS = {
     "ndcg": ("NDCG@{k}", ".4f"),
     "recall": ("recall", ".4f"),
     "mrr": ("MRR", ".4f"),
+    "auc": ("AUC", ".4f"),
+    "mpr": ("MPR", ".1%"),
     "rmse": ("RMSE", ".4f"),
     "scored": ("scored", ","),
     "events_per_second": ("events/s", ",.0f"),
 }
+_PER_USER_COLUMNS = {
+    "ndcg": ("NDCG@{k}", ".4f"),
+    "graded_ndcg": ("graded", ".4f"),
+    "full_ndcg": ("uncut", ".4f"),
+    "precision": ("precision", ".4f"),
+    "recall": ("recall", ".4f"),
+    "auc": ("AUC", ".4f"),
+    "users": ("users", ","),
+}
+_SPREAD_COLUMNS = {
+    "new_users": ("new users", ".4f"),
+    "returning_users": ("returning", ".4f"),
+    "coverage": ("coverage", ".1%"),
+    "popular_share": ("popular", ".1%"),
+    "gap": ("NDCG less the first (95%)", "s"),
+}
 _CURVES = (("*", 6), ("o", 3), ("x", 5), ("+", 2), ("#", 4), ("@", 1))  # marker, ANSI colour
 _CHART_WIDTH, _CHART_HEIGHT = 100, 18
+_NOTABLE_TIES = 0.05
 
 
 def print_report(report: dict[str, Any]) -> None:
     log, results = report["log"], report["results"]
     sizes = ", ".join(count(log[f"{noun}s"], noun) for noun in ("event", "user", "item"))
-    print(f"{sizes}; {report['protocol']} protocol\n")
-
-    columns = {key: x for key, x in _COLUMNS.items() if any(key in result for result in results)}
-    headings = [heading.format(k=report["k"]) + ">" for heading, _ in columns.values()]
-    rows = (
-        [Text(f"{marker} {result['model']}", f"color({colour})")]
-        + [format(result[key], spec) if key in result else "" for key, (_, spec) in columns.items()]
-        for result, (marker, colour) in zip(results, cycle(_CURVES))
-    )
-    print_table(["model", *headings], rows)
+    split = "" if report["split"] == "none" else f"; {report['split']} split"
+    print(f"{sizes}; {report['protocol']} protocol{split}")
+    if log["tied_share"] >= _NOTABLE_TIES:
+        hint = "" if report["baskets"] else "; --baskets ranks them before learning any"
+        print(f"{log['tied_share']:.0%} of events share their time with another{hint}")
+    _print_figures(report, _COLUMNS, results)
+    _print_figures(report, _SPREAD_COLUMNS, [_spread(result) for result in results])
+    if "per_user" in results[0]:
+        _print_figures(report, _PER_USER_COLUMNS, [x["per_user"] for x in results], "by user")
+    for note in (result["note"] for result in results if "note" in result):
+        print(f"\nNote: {note}.")
     if any(len(result["timeline"]) > 1 for result in results):
         print(f"\nNDCG@{report['k']} through the log")
         _print_curves([result["timeline"] for result in results])
+
+
+def interval(difference: dict[str, Any]) -> str:
+    bounds = "" if difference["low"] is None else " ({low:+.4f} to {high:+.4f})"
+    return ("{ndcg:+.4f}" + bounds).format(**difference)
+
+
+def _spread(result: dict[str, Any]) -> dict[str, Any]:
+    groups = {key: result[key] for key in ("new_users", "returning_users")}
+    figures = result | {key: x["ndcg"] if x["scored"] else None for key, x in groups.items()}
+    return figures | ({"gap": interval(result["difference"])} if "difference" in result else {})
+
+
+def _print_figures(
+    report: dict[str, Any],
+    known: dict[str, tuple[str, str]],
+    figures: list[dict[str, Any]],
+    title: str = "model",
+) -> None:
+    columns = {key: x for key, x in known.items() if any(key in found for found in figures)}
+    headings = [heading.format(k=report["k"]) + ">" for heading, _ in columns.values()]
+    rows = (
+        [Text(f"{marker} {result['model']}", f"color({colour})")]
+        + [
+            "" if found.get(x) is None else format(found[x], spec)
+            for x, (_, spec) in columns.items()
+        ]
+        for result, found, (marker, colour) in zip(report["results"], figures, cycle(_CURVES))
+    )
+    print()
+    print_table([title, *headings], rows)
 
 
 def _print_curves(timelines: list[list[dict[str, Any]]]) -> None:
