@@ -94,9 +94,10 @@ def _print_curves(timelines: list[list[dict[str, Any]]]) -> None:
     from plotext import figure, marker
 
     out = console()
-    in_colour = out.color_system is not None and not out.no_color
+    in_colour = out.color_system is not None and not (out.no_color or out.options.ascii_only)
     figure.clear()
     figure.theme("simple")
+    figure.axes(not out.options.ascii_only)
     figure.plot_size(min(out.width, _CHART_WIDTH), _CHART_HEIGHT)
     quarters = [0, 25, 50, 75, 100]
     figure.ruler("x").lim(0, 100).ticks(quarters, [f"{share}%" for share in quarters])

@@ -56,6 +56,10 @@ def open_table(
                 yield load_typed(db, "frame", chooser)
         except duckdb.Error as error:
             raise InputError(_explain(error, folder)) from None
+        except RuntimeError as error:
+            if isinstance(error.__cause__, KeyboardInterrupt):  # DuckDB wraps a Ctrl-C
+                raise error.__cause__ from None
+            raise
 
 
 def _connect(folder: str) -> DuckDBPyConnection:
