@@ -1,6 +1,6 @@
 """Three replicas under concurrent writes: on one Redis, over TLS, and through Sentinel failovers.
 
-python -m loadtest.replicas [--server valkey-server] [--requests 3000] [--failovers 5]
+python -m loadtest.replicas [--server valkey-server] [--requests 3000] [--failovers 6]
 """
 
 import argparse
@@ -42,7 +42,7 @@ def tls_url(bench, folder, program="redis-server"):
 
 
 def through_failovers(bench, requests, failovers, program="redis-server", **options):
-    """Kills the master each time, and brings it back for Sentinel to demote."""
+    """By turns, kills the master and brings it back, or has Sentinel replace a live one."""
     quick_sync = ("--repl-diskless-sync-delay", 0)
     servers = [bench.redis(*quick_sync, program=program)]
     follow = ("--replicaof", "127.0.0.1", servers[0].port)
@@ -63,16 +63,20 @@ def through_failovers(bench, requests, failovers, program="redis-server", **opti
 
     def fail_over(writers):
         outages = []
-        for _ in range(failovers):
+        for number in range(failovers):
             wait_until(sentinels_are_settled, 60)
             master = wait_until(settled_master, 60)
+            if number % 2:
+                wait_until(lambda: sentinels[0].client.sentinel_failover("main"), 60)
+                wait_until(lambda old=master: old.client.info()["role"] == "slave", 60)
+                continue
             master.kill()
             began = time.monotonic()
             writers.wait_for(12)  # more than were in flight
             outages.append(round(time.monotonic() - began, 1))
             master.start()
             writers.wait_for(requests // failovers)
-        return f"writes resumed after {outages} s; "
+        return f"after a kill, writes resumed in {outages} s; "
 
     addresses = ",".join(f"127.0.0.1:{sentinel.port}" for sentinel in sentinels)
     url = f"redis+sentinel://{addresses}/main"
@@ -83,7 +87,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--server", default="redis-server")
     parser.add_argument("--requests", type=int, default=3000)
-    parser.add_argument("--failovers", type=int, default=5)
+    parser.add_argument("--failovers", type=int, default=6)
     flags = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, Bench(folder) as bench:
         url = bench.redis(program=flags.server).url

@@ -35,6 +35,10 @@ def test_stats_hold_what_a_dashboard_shows(service):
     assert stats["requests_per_second"] > 0
 
 
+def test_health_answers_head_too(service):
+    assert all(service.http.head(f"/health/{check}").is_success for check in ("live", "ready"))
+
+
 def test_logs_are_json_lines(service):
     lines = [json.loads(line) for line in service.output().splitlines()]
     assert any(line["message"].startswith(f"ready on {service.url}") for line in lines)

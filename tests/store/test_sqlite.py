@@ -32,6 +32,15 @@ async def test_a_draft_left_by_a_crash_is_deleted(embedded):
     assert b"half of it" not in embedded.stored_bytes()
 
 
+async def test_no_snapshot_is_deleted_from_a_folder_that_does_not_match_its_index(embedded):
+    store = await embedded.open()
+    await save(store, await append(store, b"a"))
+    await store.close()
+    stray = next(embedded.folder.glob("*.snapshot")).rename(embedded.folder / "9-newer.snapshot")
+    await (await embedded.open()).close()
+    assert stray.exists()
+
+
 async def test_a_newer_format_is_refused(embedded):
     with closing(sqlite3.connect(embedded.folder / "log.sqlite3")) as database:
         database.execute("PRAGMA user_version = 99")

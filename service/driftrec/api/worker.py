@@ -15,6 +15,7 @@ import uvicorn
 import uvloop
 
 from driftrec.api.app import Gate
+from driftrec.api.protocol import Http
 from driftrec.runtime.board import Board
 from driftrec.runtime.service import Service
 from driftrec.runtime.settings import Settings
@@ -59,7 +60,7 @@ async def _work(settings: Settings, listener: socket.socket, board: Board) -> No
 def _config(service: Service) -> uvicorn.Config:
     return uvicorn.Config(
         Gate(service),
-        http="httptools",
+        http=Http,
         ws="none",
         lifespan="off",
         log_config=None,

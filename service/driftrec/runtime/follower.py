@@ -8,7 +8,7 @@ from driftrec.runtime.board import Board
 from driftrec.runtime.fold import Fold
 from driftrec.runtime.settings import Settings
 from driftrec.runtime.snapshots import Snapshots
-from driftrec.store.base import ORIGIN, Entry, Position, Status, Store
+from driftrec.store.base import ORIGIN, Entry, Index, Position, Status, Store
 from driftrec.store.codec import DamagedError
 
 log = logging.getLogger(__name__)
@@ -30,6 +30,7 @@ class Follower:
         self._board = board
         self._skip_entries = settings.skip_entries
         self._rescue_folder = settings.data_dir
+        self._tried = Index()  # the snapshots from which a repair was last tried
 
     async def run(self) -> None:
         """Follow for ever. Whatever goes wrong, reads carry on from the state in hand."""
@@ -147,11 +148,12 @@ class Follower:
 
     async def _await_repair(self) -> None:
         """Stand still until some replica has got past the bad entry and saved a snapshot."""
-        seen = self._snapshots.status.stored
         while True:
             await asyncio.sleep(_WAIT_SECONDS)
             status = self._snapshots.status
-            if status.stored != seen and self._snapshots.has_one_past(self._fold.position, status):
+            is_new = status.stored != self._tried
+            if is_new and self._snapshots.has_one_past(self._fold.position, status):
+                self._tried = status.stored
                 await self._fold.restore(None, ORIGIN)
                 return
 

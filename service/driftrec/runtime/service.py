@@ -150,7 +150,7 @@ class Service:
                     return self.fold.report(None)
                 else:
                     await self._store.append(encode_entry([wanted]), self.fold.position)
-                    configured = True
+                    configured = self.snapshots.urgent = True  # so that a restart need not relearn
             except UnavailableError as error:
                 self.follower.report(error.message)
                 await asyncio.sleep(RETRY_SECONDS)

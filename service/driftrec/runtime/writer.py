@@ -18,7 +18,7 @@ from driftrec.store.codec import encode_entry
 Cell = TypeVar("Cell")
 
 MAX_BACKLOG = 200_000  # rows that may wait for their turn
-_LEARN_SECONDS = 30
+_LEARN_SECONDS = 10
 
 
 class Receipt(NamedTuple):

@@ -24,7 +24,7 @@ from driftrec.store.base import (
     check_format,
     check_room,
 )
-from driftrec.store.redis_url import connect
+from driftrec.store.redis_url import connect, follow_master
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +44,7 @@ class RedisStore:
         self._node_bytes = 4_096
         self._claim = ""
         self._chunks_written = 0
+        self._following: asyncio.Task[None] | None = None
 
     async def open(self) -> None:
         async with self._errors():
@@ -63,8 +64,11 @@ class RedisStore:
             )
         if not info.get("aof_enabled"):
             log.warning("Redis has appendonly off: if it and all replicas stop, events are lost")
+        self._following = asyncio.create_task(follow_master(self._redis))
 
     async def close(self) -> None:
+        if self._following:
+            self._following.cancel()
         for client in self._clients:
             await client.aclose()
 

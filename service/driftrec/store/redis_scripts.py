@@ -55,6 +55,8 @@ end
 local memory = redis.call('INFO', 'memory')
 local function bytes(name) return tonumber(memory:match('\\n' .. name .. ':(%d+)') or 0) end
 local free = bytes('maxmemory') - bytes('used_memory') + bytes('mem_not_counted_for_evict')
+-- A snapshot under way is filling its reserve, so only the margin is asked for.
+if redis.call('EXISTS', lease) == 1 then reserve = reserve / 5 end
 if bytes('maxmemory') > 0 and free < reserve then return {{'full', free, 0}} end
 
 local time = redis.call('TIME')

@@ -1,9 +1,11 @@
 """A client for a Redis URL: plain, TLS, a Unix socket, or the master that Sentinels name."""
 
+import asyncio
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
-from redis.asyncio import Redis, Sentinel
+from redis.asyncio import Redis, RedisError, Sentinel, SentinelConnectionPool
 from redis.asyncio.connection import parse_url
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
@@ -12,6 +14,7 @@ from driftrec.errors import InputError
 
 _SENTINEL = "+sentinel"
 _SENTINEL_PORT = 26379
+_SENTINEL_POLL_SECONDS = 0.25
 
 
 def connect(url: str) -> list[Redis]:
@@ -37,6 +40,16 @@ def connect(url: str) -> list[Redis]:
             "percent-encode the password, and check the names of any ?options"
         ) from None
     return clients
+
+
+async def follow_master(client: Redis) -> None:
+    """Keep asking the Sentinels, if any: a replaced master goes on taking writes for seconds."""
+    pool: Any = client.connection_pool
+    while isinstance(client.connection_pool, SentinelConnectionPool):
+        await asyncio.sleep(_SENTINEL_POLL_SECONDS)
+        with suppress(RedisError, OSError):
+            if pool.master_address != await pool.get_master_address():
+                await pool.disconnect()
 
 
 def _check_database(url: str) -> None:

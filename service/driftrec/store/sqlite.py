@@ -182,8 +182,10 @@ class SqliteStore:
 
     def _delete_unlisted_snapshots(self) -> None:
         listed = {self._snapshot_path(manifest.name) for manifest in self._index.snapshots}
-        for path in set(self._folder.glob(self._snapshot_path("*").name)) - listed:
-            path.unlink()
+        present = set(self._folder.glob(self._snapshot_path("*").name))
+        if listed <= present:  # else the folder was put together by hand, and any file may matter
+            for path in present - listed:
+                path.unlink()
 
     def _snapshot_path(self, name: str) -> Path:
         return self._folder / f"{name}.snapshot"

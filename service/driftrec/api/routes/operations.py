@@ -28,12 +28,14 @@ class Saved(Struct):
 _STATS = {"events": 1200, "users": 80, "items": 300, "model": "mf", "online_ndcg": 0.21}
 
 
+@public.head("/health/live", include_in_schema=False)
 @public.get("/health/live", **described(content(Health, {"status": "live"}), keyed=False))
 async def live() -> Answer:
     """Whether the process answers."""
     return Answer(Health("live"))
 
 
+@public.head("/health/ready", include_in_schema=False)
 @public.get("/health/ready", **described(content(Health, {"status": "ready"}), keyed=False))
 async def ready(request: Request) -> Answer:
     """Whether it has restored its state, caught up with the log and compiled its kernels."""
