@@ -54,3 +54,8 @@ def test_an_empty_cell_changes_nothing(saved):
 def test_faults_are_named(saved, content, message):
     with pytest.raises(InputError, match=message):
         read_catalogue(saved(content))
+
+
+def test_a_title_that_looks_like_a_column_name_is_a_title(saved):
+    file = read_catalogue(saved("1::Heat (1995)::Crime\n2::Film (1965)::Short\n"))
+    assert [item.title for item in file.items] == ["Heat (1995)", "Film (1965)"]

@@ -1,5 +1,10 @@
+import csv
 import gzip
+import io
 import json
+import random
+import signal
+import threading
 from datetime import UTC, datetime
 
 import pandas as pd
@@ -8,7 +13,9 @@ import pyarrow as pa
 import pytest
 
 from driftrec.errors import InputError
-from driftrec.logfile import EXPORT_HEADER, read_log
+from driftrec.logfile import EXPORT_HEADER, ReadOptions, read_log
+from driftrec.logfile.columns import EVENTS as SCHEMA
+from driftrec.logfile.sources import open_table
 
 CLEAN = """\
 user,item,time,type,rating
@@ -277,3 +284,37 @@ def test_an_export_is_replayed_in_time_order_and_restored_in_stored_order(saved)
     assert replayed.skipped == 0
     assert [(item.item, item.title, item.hidden) for item in restored.items] == [("a", "A", True)]
     assert [(merge.guest, merge.into) for merge in restored.merges] == [("guest", "1.0")]
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+@pytest.mark.parametrize("header", [True, False])
+def test_any_id_that_a_csv_writer_saves_comes_back(saved, separator, header):
+    draw = random.Random(separator)
+    pieces = [*",;|\"'\\#é ", "::", "user", "item"]
+    for _ in range(3):
+        rows = [
+            tuple(f"<{''.join(draw.choices(pieces, k=3))}{n}>" for n in "12") for _ in range(30)
+        ]
+        text = io.StringIO()
+        csv.writer(text, delimiter=separator).writerows([("user", "item")] * header + rows)
+        options = {} if header else {"columns": "user,item", "separator": separator}
+        assert pairs(read_log(saved(text.getvalue()), **options)) == rows
+
+
+def test_a_row_of_data_that_looks_like_a_header_hides_no_rows_above_it(saved):
+    file = read_log(saved("ann,tea\ncustomer,book\n"), "user,item")
+    assert pairs(file) == [("ann", "tea"), ("customer", "book")]
+
+
+def test_ctrl_c_during_a_query_is_a_keyboard_interrupt(saved):
+    before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    interrupt = threading.Timer(0.1, signal.raise_signal, [signal.SIGUSR1])
+
+    def read_slowly():
+        with open_table(saved(CLEAN), SCHEMA, ReadOptions()) as table:
+            interrupt.start()
+            table.scalar("SELECT sum(hash(range)) FROM range(1_000_000_000)")
+
+    with pytest.raises(KeyboardInterrupt):
+        read_slowly()
+    signal.signal(signal.SIGUSR1, before)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from statistics import mode
 
 import duckdb
 from duckdb import DuckDBPyConnection
@@ -106,24 +107,32 @@ def _sniff(db: DuckDBPyConnection, path: Path) -> list[str]:
 
 def _find_header(rows: list[list[str]], chooser: ColumnChooser) -> _Header | None:
     schema = chooser.schema
-    # A title is a lone cell.
-    table = [(number, row) for number, row in enumerate(rows) if sum(map(bool, row)) > 1]
-    for number, row in table:
-        if chooser.count_roles(row) == len(schema.required) and len(chooser.given_header) <= len(
-            row
-        ):
-            return _Header(chooser.given_header or row, number + 1, row)
-
-    for number, row in table[:1]:
-        if re.fullmatch(schema.movielens_row, "\t".join(row).strip()) and not chooser.given_header:
-            return _Header(list(schema.movielens_header), number, [])
-        if chooser.is_by_position or 0 < len(chooser.given_header) <= len(row):
-            unnamed = range(len(chooser.given_header), len(row))
-            names = chooser.given_header + [f"column {n + 1}" for n in unnamed]
-            if chooser.count_roles(row) or _heads_numbers(row, [x for _, x in table[1:]]):
-                return _Header(names, number + 1, row)
-            return _Header(names, number, [])
+    table = {n: row for n, row in enumerate(rows) if sum(map(bool, row)) > 1}  # without titles
+    if not table:
+        return None
+    if chooser.given_header or chooser.is_by_position:
+        return _header_by_position(table, chooser)
+    first = min(table)
+    if re.fullmatch(schema.movielens_row, "\t".join(table[first]).strip()):
+        return _Header(list(schema.movielens_header), first, [])
+    for number, row in table.items():
+        if chooser.count_roles(row) == len(schema.required):
+            return _Header(row, number + 1, row)
     return None
+
+
+def _header_by_position(table: dict[int, list[str]], chooser: ColumnChooser) -> _Header | None:
+    """The table starts at the first row of full width, which may yet be a header."""
+    width = mode(map(len, table.values()))
+    if width < len(chooser.given_header):
+        return None
+    first = min(number for number, row in table.items() if len(row) >= width)
+    row, *below = (row for number, row in table.items() if number >= first)
+    unnamed = range(len(chooser.given_header), len(row))
+    names = chooser.given_header + [f"column {n + 1}" for n in unnamed]
+    if chooser.count_roles(row) or _heads_numbers(row, below):
+        return _Header(names if chooser.given_header else row, first + 1, row)
+    return _Header(names, first, [])
 
 
 def _heads_numbers(row: list[str], below: list[list[str]]) -> bool:

@@ -57,8 +57,9 @@ def open_table(
         except duckdb.Error as error:
             raise InputError(_explain(error, folder)) from None
         except RuntimeError as error:
-            if isinstance(error.__cause__, KeyboardInterrupt):  # DuckDB wraps a Ctrl-C
-                raise error.__cause__ from None
+            if str(error) == "Query interrupted":  # DuckDB's name for a Ctrl-C
+                db.interrupt()  # or closing would wait for the query's other threads
+                raise KeyboardInterrupt from None
             raise
 
 
