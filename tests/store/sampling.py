@@ -1,0 +1,72 @@
+"""Small stores as each format wrote them. Once released, a sample is never written again.
+
+When a format's number goes up, add its sample: python -m tests.store.sampling
+"""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import msgspec
+
+from driftrec.engine import snapshot
+from driftrec.store import base
+from loadtest.processes import Bench
+from loadtest.workload import export
+
+FOLDER = Path(__file__).parent / "samples"
+CURRENT = FOLDER / f"store-{base.FORMAT}-facts-{snapshot.FORMAT}"
+
+
+def write_every_kind_of_record(service, part):
+    user, guest, gone, item = (f"{name}-{part}" for name in ("user", "guest", "gone", "東京"))
+    events = [
+        {"user": user, "item": item, "time": 100, "type": "purchase", "value": 4.5, "id": part},
+        {"user": guest, "item": "007", "time": 101},
+        {"user": gone, "item": "007", "time": 102},
+        {"user": user, "item": gone, "time": 103, "type": "dislike"},
+    ]
+    service.post("/events", events, upload=part, start=0)
+    details = {"title": "Café", "categories": ["a", "b"], "hidden": True, "expires": 9e9}
+    service.call("PUT", "/items", json=[{"item": item, **details}, {"item": f"new-{part}"}])
+    service.post("/merge", {"from": guest, "into": user})
+    service.call("DELETE", f"/users/{gone}")
+    service.call("DELETE", f"/items/{gone}")
+
+
+def dump_redis(client):
+    def contents(key):
+        return client.xrange(key) if client.type(key) == b"stream" else client.hgetall(key)
+
+    keys = [key for key in client.keys() if client.pttl(key) == -1]
+    return msgspec.msgpack.encode({key: contents(key) for key in keys})
+
+
+def load_redis(client, dump):
+    for key, contents in msgspec.msgpack.decode(dump).items():
+        if isinstance(contents, dict):
+            client.hset(key, mapping=contents)
+        else:
+            for name, fields in contents:
+                client.xadd(key, fields, name)
+
+
+def main():
+    shutil.rmtree(CURRENT, ignore_errors=True)
+    with tempfile.TemporaryDirectory() as folder, Bench(folder) as bench:
+        redis = bench.redis()
+        embedded, in_redis = bench.service(), bench.service("--redis-url", redis.url)
+        for service in embedded, in_redis:
+            service.env["DRIFTREC_EVENT_WEIGHTS"] = "share=4"
+            write_every_kind_of_record(service.start(), "snapshot")
+            service.post("/snapshot")
+            write_every_kind_of_record(service, "log")
+            facts = export(service)
+            service.kill()
+        shutil.copytree(embedded.data_dir, CURRENT / "embedded")
+        (CURRENT / "redis.msgpack").write_bytes(dump_redis(redis.client))
+        (CURRENT / "facts.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(facts))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,40 @@
+"""Every format that was ever released opens, whole.
+
+If a change to a model's arrays fails here, raise `driftrec.engine.LAYOUT`.
+"""
+
+import json
+import shutil
+
+import pytest
+
+from loadtest.workload import export
+from tests.store.sampling import CURRENT, FOLDER, load_redis
+
+
+def test_the_current_format_has_a_sample():
+    assert CURRENT.is_dir()
+
+
+@pytest.mark.parametrize("kind", ["embedded", "redis"])
+@pytest.mark.parametrize("sample", sorted(FOLDER.glob("store-*")), ids=lambda path: path.name)
+def test_a_sample_opens_with_all_that_it_held(request, bench, sample, kind):
+    service = bench.service()
+    if kind == "redis":
+        redis = request.getfixturevalue("redis_server")
+        load_redis(redis.client, (sample / "redis.msgpack").read_bytes())
+        service.env["DRIFTREC_REDIS_URL"] = redis.url
+    else:
+        shutil.copytree(sample / "embedded", service.data_dir)
+
+    facts = list(map(json.loads, (sample / "facts.jsonl").read_bytes().splitlines()))
+    assert export(service.start()) == facts
+    assert "damaged" not in service.output()
+    assert service.get("/stats")["event_weights"]["share"] == 4
+    assert set(service.items("/recommend/guest-log")) == {"new-snapshot", "new-log"}
+    for part in "snapshot", "log":
+        assert service.get(f"/uploads/{part}") == {"rows": 4}
+        retries = [{"user": "x", "item": "y", "id": part}, {"user": f"gone-{part}", "item": "y"}]
+        assert (
+            service.post("/events", [{"time": 102, **event} for event in retries])["accepted"] == 0
+        )
