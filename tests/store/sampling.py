@@ -38,7 +38,7 @@ def dump_redis(client):
     def contents(key):
         return client.xrange(key) if client.type(key) == b"stream" else client.hgetall(key)
 
-    keys = [key for key in client.keys() if client.pttl(key) == -1]
+    keys = [key for key in client.scan_iter() if client.pttl(key) == -1]
     return msgspec.msgpack.encode({key: contents(key) for key in keys})
 
 
