@@ -40,7 +40,7 @@ _MARGIN = 0.1  # of the range, on each side: a sigmoid never reaches its own end
 
 class OmfParams(Params):
     factors: int = Field(16, ge=1, le=512, description="Length of each vector")
-    learning_rate: float = Field(0.02, gt=0, le=1, description="Step size")
+    learning_rate: float = Field(0.07, gt=0, le=1, description="Step size")
     l2: float = Field(0.1, ge=0, le=10, description="Pull of each vector towards zero")
     link: Literal["identity", "sigmoid"] = Field("identity", description="identity or sigmoid")
     method: Literal["sgd", "averaging"] = Field("sgd", description="sgd or (dual) averaging")
@@ -186,10 +186,14 @@ def _epoch(state: OmfState, users: Array, items: Array, values: Array, order: Ar
 
 
 def _fit(state: OmfState, params: OmfParams, batch: Batch) -> OmfState:
-    """The shuffled epochs that follow the first, which took the events in order."""
+    """The shuffled epochs that follow the first, which took the events in order.
+
+    Their steps shrink: a rate that keeps up with a stream is too coarse to settle.
+    """
     random, rated = np.random.default_rng(batch.seed), np.flatnonzero(~np.isnan(batch.values))
-    for _ in range(params.epochs - 1):
-        _epoch(state, batch.users, batch.items, batch.values, random.permutation(rated))
+    for epoch in range(2, params.epochs + 1):
+        slower = state._replace(learning_rate=params.learning_rate / epoch)
+        _epoch(slower, batch.users, batch.items, batch.values, random.permutation(rated))
     return state
 
 

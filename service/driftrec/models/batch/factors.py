@@ -16,6 +16,7 @@ from driftrec.models.batch.cells import Cells, Scale
 from driftrec.models.batch.schedule import BatchParams
 
 UNFITTED = -1e12  # the prior of an item that is newer than the fit, which so ranks last
+_LEAST_WIDTH = 32  # each width is compiled apart, so the usual ones share this
 
 
 class FactorParams(BatchParams):
@@ -38,7 +39,7 @@ class Side(NamedTuple):
 
 
 def new_factors(params: FactorParams) -> FactorState:
-    width = padded(max(1, params.factors))
+    width = padded(max(_LEAST_WIDTH, params.factors))
     scorer = new_scorer(width, reach=0)
     return FactorState(scorer, zeros((0, width)), zeros(0), zeros(0, np.bool_), Scale())
 
