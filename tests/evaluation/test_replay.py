@@ -134,6 +134,16 @@ def test_only_some_types_are_scored_and_all_are_learned():
         report(log, score_types="buy")
 
 
+def test_before_its_first_fit_a_model_predicts_the_mean_so_far():
+    log = replace(generate_log(3, 2, 2), values=np.array([4.0, 2.0, 5.0]))
+    assert report(log, ["als"])["results"][0]["rmse"] == 2
+
+
+def test_items_newer_than_the_fit_stay_out_of_the_diagnostics():
+    result = report(models=["ials:refit_events=500"], diagnostics=True)["results"][0]
+    assert 0 < max(point["score_variance"] for point in result["diagnostics"]["timeline"]) < 1
+
+
 def test_days_need_times():
     with pytest.raises(InputError, match="no times"):
         report(replace(LOG, times=None), period="week")

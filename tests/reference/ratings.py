@@ -28,7 +28,7 @@ def omf_predictions(params, users, items, values):
             guess = np.mean(seen) + (np.std(seen) or 1) * estimate(
                 *(rows.get(x, nothing) for x in keys)
             )
-        predictions.append(np.clip(guess, min(seen), max(seen)) if seen else 0.0)
+        predictions.append(np.clip(guess, min(seen), max(seen)) if seen else np.nan)
         seen.append(value)
         for side, key in enumerate(keys):
             if key not in rows:

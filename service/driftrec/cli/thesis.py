@@ -23,7 +23,7 @@ def thesis(
     """Rerun the experiments of Kelen's thesis, chapter 4, on a log."""
     from driftrec.evaluation import ReplayOptions
     from driftrec.evaluation.thesis import rerun
-    from driftrec.evaluation.workers import core_count
+    from driftrec.kernels.jit import core_count
     from driftrec.logfile import read_log
     from driftrec.options import parse_options
 

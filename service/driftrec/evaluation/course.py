@@ -11,7 +11,7 @@ from driftrec.errors import InputError
 from driftrec.evaluation.options import ReplayOptions
 from driftrec.kernels.arrays import Array
 from driftrec.logfile.log import Log
-from driftrec.models.base import Batch
+from driftrec.models.base import MAX_RATING, Batch
 
 
 def first_of_pairs(users: Array, items: Array, among: Array) -> Array:
@@ -113,6 +113,14 @@ class Course:
     def values(self) -> Array:
         values = self.source.stream.values
         return values if len(values) else np.full(len(self), np.nan)
+
+    @cached_property
+    def mean_ratings(self) -> Array:
+        """For each event, the mean of the ratings learned by then, or NaN."""
+        rated = self.learned & np.isfinite(self.values)
+        values = np.where(rated, np.clip(self.values, -MAX_RATING, MAX_RATING), 0)
+        sums, counts = (np.append(0, np.cumsum(x))[self.horizons] for x in (values, rated))
+        return np.asarray(sums / np.where(counts, counts, np.nan))
 
     @property
     def is_rated(self) -> bool:

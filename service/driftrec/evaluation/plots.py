@@ -12,6 +12,7 @@ Figures = dict[str, Any]
 Line = tuple[Sequence[Any], Sequence[float]]
 FORMATS = (".png", ".svg", ".pdf")
 _COLUMNS, _PANEL_INCHES, _DOTS_AN_INCH = 3, (4.0, 2.9), 72
+_MOST_TICKS = 8
 _TITLES = {
     "ndcg": "NDCG",
     "cumulative": "Cumulative NDCG",
@@ -46,6 +47,8 @@ def save(panels: Sequence[Panel], path: Path) -> None:
         if panel.log_x:
             axes.set_xscale("log")
             axes.xaxis.set_minor_formatter(NullFormatter())
+            if len(ticks := {x for xs, _ in panel.lines.values() for x in xs}) <= _MOST_TICKS:
+                axes.set_xticks(list(ticks), [f"{x:g}" for x in ticks])
         if panel.log_y and any(y > 0 for _, ys in panel.lines.values() for y in ys):
             axes.set_yscale("log")
         if any(panel.lines):

@@ -34,10 +34,12 @@ def figures_of(spec: Spec, course: Course, done: Pass) -> Figures:
     if options.full_rank:
         figures |= metrics.full_rank_figures(ranks, done.choices[scored])
     if len(done.predictions):
-        rated = course.tested & np.isfinite(course.values)
-        figures["rmse"] = metrics.rmse(done.predictions[rated], course.values[rated])
+        predictions = np.where(np.isnan(done.predictions), course.mean_ratings, done.predictions)
+        rated = course.tested & np.isfinite(course.values) & np.isfinite(predictions)
+        figures["rmse"] = metrics.rmse(predictions[rated], course.values[rated])
     elif spec.model.rates:
-        figures["note"] = f"the log has no ratings, so {spec.name} has no RMSE"
+        outcome = "learned nothing" if spec.model.online else "was fitted to counts"
+        figures["note"] = f"the log has no ratings, so {spec.name} {outcome} and has no RMSE"
     if options.is_offline:
         rows = first_of_pairs(stream.users, stream.items, scored)
         choices = done.choices[rows] if options.full_rank else None

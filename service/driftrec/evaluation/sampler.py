@@ -11,6 +11,7 @@ from driftrec.evaluation.metrics import mean
 from driftrec.evaluation.passes import PAUSES
 from driftrec.kernels.arrays import Array
 from driftrec.kernels.ranking import Scorer
+from driftrec.models.batch.factors import UNFITTED
 
 _LISTS = 1000
 _LIST_LENGTH = 10
@@ -44,6 +45,7 @@ class Sampler:
         users = course.source.stream.users[self._random.choice(recent, count, replace=False)]
         self._since, scores = position, []
         known = np.flatnonzero(learner.world.known) if course.options.diagnostics else _NONE
+        known = known[learner.model.scorer.priors[known] != np.float32(UNFITTED)]
         some_items = known[:: 1 + len(known) // _SCORES_A_LIST]
         for user in users.tolist():
             if self._take_list(learner, user) and len(some_items):

@@ -17,8 +17,8 @@ from driftrec.logfile.log import Log
 from driftrec.models import parse_spec
 
 _NDCG, _MSRE = "mf:objective=ndcg", "amf:objective=msre"
-# Squared error with MSRE's negatives, and with its step on a positive whose score is 0.
-_LINEAR = "amf:learning_rate=0.2,negatives=500,positive_weight=1.4"
+# Steps on negatives as MSRE's regulariser does. On a positive at 0, MSRE's step is 1.4 of its own.
+_LINEAR = "amf:learning_rate=0.2,negatives=500"
 
 
 class Comparison(NamedTuple):
@@ -42,19 +42,20 @@ class Sweep(NamedTuple):
 def experiments(events: int) -> dict[str, list[Comparison | Sweep]]:
     """By the name of their plot."""
     baselines = {"mf": "mf", "amf": "amf"}
+    quick = f"{_NDCG},learning_rate=0.3"  # on a sparse log, 0.1 is slow to leave its start
     rescaled = {
-        "ndcg": _NDCG,
-        "rescaled to 0.1": f"{_NDCG},rescale_every=10000",
-        "rescaled to 1": f"{_NDCG},rescale_every=10000,rescale_norm=1",
+        "ndcg": quick,
+        "rescaled to 0.1": f"{quick},rescale_every=10000",
+        "rescaled to 1": f"{quick},rescale_every=10000,rescale_norm=1",
     }
     refitted = {
-        f"ials, {fits} fits": f"ials:factors=10,refit_events={max(1, events // fits)}"
+        f"ials, {fits} fits": f"ials:factors=10,l2=10,refit_events={max(1, events // fits)}"
         for fits in (10, 50, 250)
     }
     return {
         "baselines": [  # figures 4.4 to 4.6, and 2.2
             Comparison(baselines, ["ndcg"]),
-            *(Sweep(x, "learning_rate", (0.02, 0.05, 0.11, 0.2, 0.35)) for x in baselines),
+            *(Sweep(x, "learning_rate", (0.05, 0.11, 0.2, 0.35, 0.5)) for x in baselines),
             Comparison({"mf": "mf"} | refitted),
             *(Sweep(x, "negatives", (10, 30, 100, 300)) for x in baselines),
         ],
@@ -73,7 +74,7 @@ def experiments(events: int) -> dict[str, list[Comparison | Sweep]]:
             ),
         ],
         "ndcg-fading": [  # figures 4.8 and 4.12 to 4.15
-            Comparison({"mf": "mf"} | rescaled, ["ndcg", "cumulative"]),
+            Comparison(rescaled | {"mf": "mf"}, ["ndcg", "cumulative"]),
             Comparison(rescaled, ["score_variance", "mean_gradient", "mean_score"]),
         ],
         "msre": [  # figures 4.16 to 4.18
@@ -88,14 +89,14 @@ def experiments(events: int) -> dict[str, list[Comparison | Sweep]]:
             Comparison(
                 {
                     "msre": _MSRE,
-                    "its positives only": f"{_MSRE},negative_weight=0",
-                    "its negatives only": _LINEAR,
+                    "no rank term on negatives": f"{_MSRE},negative_weight=0",
+                    "nor saturation": f"{_LINEAR},positive_weight=1.4",
                     "mse, light negatives": "amf:negatives=500,negative_weight=0.01",
                     "amf": "amf",
                 }
             ),
             Sweep(f"{_MSRE},negative_weight=0", "sigma", (0.003, 0.01, 0.03, 0.1, 0.3, 1, 10)),
-            Sweep("amf:learning_rate=0.2,negatives=500", "positive_weight", (0.1, 0.3, 1.4)),
+            Sweep(_LINEAR, "positive_weight", (0.3, 0.7, 1.4, 3, 7)),
         ],
     }
 

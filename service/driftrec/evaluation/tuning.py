@@ -13,7 +13,8 @@ from driftrec.evaluation.options import ReplayOptions
 from driftrec.evaluation.passes import Progress, run_pass
 from driftrec.evaluation.replay import Figures, difference_of, figures_of
 from driftrec.evaluation.space import MAX_TRIALS, grid_points, search_space, varied
-from driftrec.evaluation.workers import core_count, judging
+from driftrec.evaluation.workers import judging
+from driftrec.kernels.jit import core_count
 from driftrec.logfile.log import Log
 from driftrec.models import DEFAULT_MODEL, parse_spec
 

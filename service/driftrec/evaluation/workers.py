@@ -1,6 +1,5 @@
 """Runs many passes over one course, on all cores."""
 
-import os
 import signal
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -17,11 +16,6 @@ from driftrec.evaluation.course import Course
 
 Judge = Callable[[Course, str], Any]  # of a SPEC; a module's function, so that it can be pickled
 _course: Course  # in a worker
-
-
-def core_count() -> int:
-    cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
-    return len(cores) or os.cpu_count() or 1
 
 
 def _adopt(course: Course) -> None:

@@ -40,14 +40,24 @@ def _cache_folder() -> str:
 _CACHE_FOLDER = _cache_folder()
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, *, nogil: bool = False) -> Function:
     """Compile a function that Python calls, and keep the result on disk."""
     # The setting is global, so it is put back for other users of numba in this process.
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+        return cast(Function, numba.njit(cache=True, nogil=nogil, **_OPTIONS)(function))
     finally:
         numba.config.CACHE_DIR = theirs
+
+
+def threaded(function: Function) -> Function:
+    """As `kernel`, for a function that several threads run at once."""
+    return kernel(function, nogil=True)
+
+
+def core_count() -> int:
+    cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
+    return len(cores) or os.cpu_count() or 1
 
 
 def inlined(function: Function) -> Function:

@@ -114,7 +114,10 @@ def learn(state: Any, asker: Asker, event: Event, pool: Pool) -> None:
 
 
 def predict(state: Any, asker: Asker, item: int) -> float:
-    """The rating that the asker would give, even to an unknown item. `prepare` has just run."""
+    """The rating that the asker would give, even to an unknown item; NaN before it knows any.
+
+    `prepare` has just run.
+    """
     return np.nan
 
 

@@ -162,7 +162,7 @@ def _prepare(state: OmfState, asker: Asker) -> bool:
 def _predict(state: OmfState, asker: Asker, item: int) -> float:
     ratings = state.ratings
     rating = ratings[MEAN] + _deviation(ratings) * _estimate(state, asker.user, item)[0]
-    return float(min(max(rating, ratings[LOWEST]), ratings[HIGHEST]))
+    return float(min(max(rating, ratings[LOWEST]), ratings[HIGHEST])) if ratings[COUNT] else np.nan
 
 
 @learns(OmfState)

@@ -52,7 +52,7 @@ def _regress_on(solved: Array, other: Array, ratings: Rows, params: AlsParams) -
     penalties[bias] = params.bias_l2
     targets = ratings.values - other[:, bias].copy()[ratings.columns[:count]]
     equal = ratings._replace(values=np.ones(count, np.float32))
-    solve(solved, fixed, np.diag(penalties), equal, targets, params.solver_steps)
+    solve(solved, fixed, penalties, equal, targets, params.solver_steps)
 
 
 def _fit_ratings(state: FactorState, params: AlsParams, batch: Batch) -> FactorState:
@@ -67,16 +67,28 @@ def _fit_ratings(state: FactorState, params: AlsParams, batch: Batch) -> FactorS
     return fitted(state, cells, *sides)
 
 
+def _diagonalise(fixed: Array, solved: Array, factors: int) -> Array:
+    """The Gram matrix of `fixed`, which stands for all the empty cells (equation 2.16).
+
+    Both sides are turned to its eigenvectors. That changes no score and leaves only a diagonal,
+    so the solver spends no factors squared on a row.
+    """
+    used = fixed[:, :factors]
+    values, axes = np.linalg.eigh(np.nan_to_num(used.T @ used))
+    for side in (fixed, solved):
+        side[:, :factors] = side[:, :factors] @ axes
+    return np.pad(np.maximum(values, 0), (0, fixed.shape[1] - factors))
+
+
 def _fit_counts(state: FactorState, params: IalsParams, batch: Batch) -> FactorState:
     cells, random = counts_of(batch), np.random.default_rng(batch.seed)
     extra = params.alpha * cells.matrix  # the confidence above the 1 that every cell has
     by_user, by_item = rows_of(extra), rows_of(extra.T)
     users, items = (random_vectors(rows, params.factors, 0, random) for rows in extra.shape)
-    penalty = params.l2 * np.eye(users.shape[1], dtype=np.float32)
     for _ in range(params.iterations):
         for solved, fixed, rows in ((users, items, by_user), (items, users, by_item)):
-            shared = fixed.T @ fixed + penalty  # all the empty cells at once (equation 2.16)
-            solve(solved, fixed, shared, rows, 1 + rows.values, params.solver_steps)
+            penalties = _diagonalise(fixed, solved, params.factors) + np.float32(params.l2)
+            solve(solved, fixed, penalties, rows, 1 + rows.values, params.solver_steps)
     return fitted(state, cells, Side(users), Side(items))
 
 

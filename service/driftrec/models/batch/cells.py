@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from driftrec.kernels.arrays import WIDTH, Array, Fixed
+from driftrec.kernels.jit import inlined
 from driftrec.models.base import MAX_RATING, Batch
 
 
@@ -51,8 +52,14 @@ class Scale(NamedTuple):
 
     mean: float = 0.0
     deviation: float = 1.0
-    lowest: float = 0.0
-    highest: float = 0.0
+    lowest: float = np.inf
+    highest: float = -np.inf
+
+
+@inlined
+def on_scale(scale: Scale, rating: float) -> float:
+    """The rating within the range that was seen, or NaN if none was."""
+    return min(max(rating, scale.lowest), scale.highest) if scale.lowest < np.inf else np.nan
 
 
 class Cells(NamedTuple):

@@ -12,7 +12,7 @@ from driftrec.kernels.arrays import Array, PerUser, padded, zeros
 from driftrec.kernels.ranking import Scorer, new_scorer
 from driftrec.kernels.vectors import LIMIT, add_scaled, dot
 from driftrec.models.base import Asker, predicts, prepares
-from driftrec.models.batch.cells import Cells, Scale
+from driftrec.models.batch.cells import Cells, Scale, on_scale
 from driftrec.models.batch.schedule import BatchParams
 
 UNFITTED = -1e12  # the prior of an item that is newer than the fit, which so ranks last
@@ -80,4 +80,4 @@ def _predict(state: FactorState, asker: Asker, item: int) -> float:
     scorer, scale = state.scorer, state.scale
     item_bias = scorer.priors[item] if scorer.priors[item] >= -LIMIT else 0.0
     score = state.user_biases[asker.user] + item_bias + dot(scorer.query, 0, scorer.vectors, item)
-    return float(min(max(scale.mean + scale.deviation * score, scale.lowest), scale.highest))
+    return on_scale(scale, scale.mean + scale.deviation * score)

@@ -21,6 +21,7 @@ from driftrec.models.batch.cells import (
     Scale,
     centred,
     no_rows,
+    on_scale,
     ratings_of,
     row_means,
     rows_of,
@@ -135,7 +136,7 @@ def _predict(state: KnnState, asker: Asker, item: int) -> float:
         estimate = state.centres[asker.user if state.by_user else item] + votes / weights
     else:
         estimate = scale.mean + state.user_means[asker.user] + state.item_means[item]
-    return float(min(max(estimate, scale.lowest), scale.highest))
+    return on_scale(scale, estimate)
 
 
 USER_KNN, ITEM_KNN = (

@@ -2,23 +2,33 @@
 
 For each row x of `solved`, with y the rows of `fixed` that its cells name:
 
-    (shared + sum of weight y y^T) x = sum of target y
+    (diag(penalties) + sum of weight y y^T) x = sum of target y
 
 A step costs cells x factors, where elimination would cost cells x factors squared.
 """
 
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from driftrec.kernels.arrays import WIDTH, Array, padded, zeros
-from driftrec.kernels.jit import inlined, kernel, unsigned
+from driftrec.kernels.arrays import WIDTH, Array, zeros
+from driftrec.kernels.jit import core_count, inlined, threaded, unsigned
 from driftrec.kernels.lanes import load, multiply_add, spread, store
-from driftrec.kernels.vectors import clear, dot, dots
+from driftrec.kernels.vectors import dot
 from driftrec.models.batch.cells import Rows
 
 _RESIDUAL, _DIRECTION, _IMAGE = range(3)  # rows of scratch
 _SOLVED = 1e-10  # the squared residual, as a share of the first, at which rounding takes over
+_ROW_COST, _LEAST_SHARE = 4, 50_000  # in cells: of a row itself, and what is worth a thread
+
+
+class System(NamedTuple):
+    fixed: Array
+    penalties: Array
+    cells: Rows
+    targets: Array  # by cell
+    shares: Array  # scratch, for one row's cells
 
 
 @inlined
@@ -52,53 +62,51 @@ def _copy(target: Array, row: int, scale: float, source: Array, other: int) -> N
         store(target, (row, column), scale * load(source, (other, column)))
 
 
-@kernel
-def _solve(
-    solved: Array,
-    fixed: Array,
-    shared: Array,
-    cells: Rows,
-    targets: Array,
-    steps: int,
-    work: Array,
-    shares: Array,
-    every_row: Array,
-) -> None:
-    for row in range(len(solved)):
-        start, count = cells.starts[row], cells.starts[row + 1] - cells.starts[row]
+@inlined
+def _apply(work: Array, system: System, row: int, less_targets: bool) -> None:
+    """The image is the row's matrix times the direction, perhaps less the right-hand side."""
+    fixed, penalties, cells, targets, shares = system
+    start, count = cells.starts[row], cells.starts[row + 1] - cells.starts[row]
+    for index in range(count):
+        cell = unsigned(start + index)
+        share = cells.values[cell] * dot(work, _DIRECTION, fixed, unsigned(cells.columns[cell]))
+        shares[unsigned(index)] = share - targets[cell] if less_targets else share
+    for column in range(0, work.shape[1], WIDTH):
+        store(work, (_IMAGE, column), load(penalties, column) * load(work, (_DIRECTION, column)))
+    add_rows(work, _IMAGE, fixed, cells.columns, start, count, shares)
+
+
+@threaded
+def _solve(solved: Array, system: System, work: Array, first: int, stop: int, steps: int) -> None:
+    for row in range(first, stop):
         _copy(work, _DIRECTION, 1.0, solved, row)
-        squares = least = np.float32(0)
-        for step in range(steps + 1):  # the first finds the residual of the starting point
-            for group in range(0, count, WIDTH):
-                products = dots(work, _DIRECTION, fixed, cells.columns, start + group)
-                products *= load(cells.values, start + group)
-                store(shares, group, products if step else products - load(targets, start + group))
-            clear(work, _IMAGE)
-            add_rows(work, _IMAGE, fixed, cells.columns, start, count, shares)
-            add_rows(work, _IMAGE, shared, every_row, 0, len(shared), work[_DIRECTION])
-            if step == 0:
-                _copy(work, _RESIDUAL, -1.0, work, _IMAGE)
-            else:
-                curvature = dot(work, _DIRECTION, work, _IMAGE)
-                if not 0 < curvature < np.inf:
-                    break
-                _move(solved, row, 1.0, squares / curvature, work, _DIRECTION)
-                _move(work, _RESIDUAL, 1.0, -squares / curvature, work, _IMAGE)
-            before, squares = squares, dot(work, _RESIDUAL, work, _RESIDUAL)
-            least = least if step else np.float32(_SOLVED * squares + 1e-30)
-            if not squares > least:
+        _apply(work, system, row, True)
+        _copy(work, _RESIDUAL, -1.0, work, _IMAGE)
+        _copy(work, _DIRECTION, -1.0, work, _IMAGE)
+        squares = dot(work, _RESIDUAL, work, _RESIDUAL)
+        least = _SOLVED * squares + 1e-30
+        for _ in range(steps):
+            _apply(work, system, row, False)
+            curvature = dot(work, _DIRECTION, work, _IMAGE)
+            if not (squares > least and 0 < curvature < np.inf):
                 break
-            _move(work, _DIRECTION, squares / before if step else 0.0, 1.0, work, _RESIDUAL)
+            _move(solved, row, 1.0, squares / curvature, work, _DIRECTION)
+            _move(work, _RESIDUAL, 1.0, -squares / curvature, work, _IMAGE)
+            before, squares = squares, dot(work, _RESIDUAL, work, _RESIDUAL)
+            _move(work, _DIRECTION, squares / before, 1.0, work, _RESIDUAL)
 
 
 def solve(
-    solved: Array, fixed: Array, shared: Array, cells: Rows, targets: Array, steps: int
+    solved: Array, fixed: Array, penalties: Array, cells: Rows, targets: Array, steps: int
 ) -> None:
     """Improve `solved` in place. The cells' values are their weights."""
-    width = solved.shape[1]
-    aligned = zeros((width, width))
-    aligned[:] = shared
-    cells = cells._replace(values=np.pad(cells.values, (0, WIDTH)))
-    targets = np.pad(targets.astype(np.float32), (0, WIDTH))
-    shares, every_row = zeros(padded(len(fixed))), np.arange(width, dtype=np.int32)
-    _solve(solved, fixed, aligned, cells, targets, steps, zeros((3, width)), shares, every_row)
+
+    def run(first: int, stop: int) -> None:
+        system = System(fixed, penalties, cells, targets, zeros(len(fixed)))
+        _solve(solved, system, zeros((3, solved.shape[1])), first, stop, steps)
+
+    costs = cells.starts + _ROW_COST * np.arange(len(cells.starts))
+    threads = min(core_count(), 1 + costs[-1] // _LEAST_SHARE)
+    edges = np.searchsorted(costs, np.linspace(0, costs[-1], threads + 1)).tolist()
+    with ThreadPoolExecutor(threads) as pool:
+        list((pool.map if threads > 1 else map)(run, edges[:-1], edges[1:]))
