@@ -37,6 +37,20 @@ def test_reads_carry_on_and_writes_recover_when_redis_is_slow_or_full(service, r
     assert state(service)[0] == 51
 
 
+def test_events_are_refused_while_there_is_still_room_to_snapshot_and_trim(service, redis):
+    redis.client.config_set("maxmemory", redis.client.info()["used_memory"] + 30_000_000)
+
+    for start in range(0, 1_000_000, 2_000):
+        batch = [{"user": n, "item": n % 50} for n in range(start, start + 2_000)]
+        if (response := service.http.post("/events", json=batch)).status_code != 200:
+            break
+    assert "Redis is full" in response.text
+    service.call("DELETE", "/users/u1")
+    for _ in range(3):
+        service.post("/snapshot")
+    assert redis.client.xlen("driftrec:log") == 0
+
+
 def test_an_empty_redis_gets_the_state_back_though_a_fresh_process_got_in_first(
     bench, service, redis
 ):

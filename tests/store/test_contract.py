@@ -56,6 +56,22 @@ async def test_a_waiting_read_wakes_for_an_append(store):
     assert [entry.payload for entry in await reading] == [b"news"]
 
 
+async def test_a_follower_can_be_cancelled_at_any_moment(store):
+    async def follow():
+        while True:
+            await store.status()
+            await store.read(ORIGIN)
+            await asyncio.sleep(0)
+
+    for turns in range(60):
+        following = asyncio.create_task(follow())
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        following.cancel()
+        await asyncio.wait([following], timeout=5)
+        assert following.cancelled()
+
+
 async def test_an_append_is_refused_if_the_writer_has_seen_more_or_founds_twice(store):
     head = await append(store, b"first")
     for after in ORIGIN, Position(2, head.stamp), Position(1, head.stamp + 1):

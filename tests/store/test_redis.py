@@ -80,7 +80,7 @@ async def test_the_reserve_is_kept_and_a_full_redis_can_be_read(store, place):
     head = await append(store, b"a")
     place.client.config_set("maxmemory", place.client.info()["used_memory"] + 4_000_000)
     try:
-        with pytest.raises(StoreFullError, match="kept for the next snapshot"):
+        with pytest.raises(StoreFullError, match="kept for snapshots"):
             await store.append(b"b", head, reserve=5_000_000)
         await save(store, head)
         place.client.config_set("maxmemory", 1)

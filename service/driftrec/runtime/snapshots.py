@@ -17,6 +17,7 @@ _RETRY_SECONDS = 5  # after a failure, since each try copies the whole state
 _LONGEST_INTERVAL = 8 * 3600  # two of these purge an erased id, with time to spare in a day
 _LOG_BYTES = 32 << 20  # a restart has at most about this much to learn, or an eighth of the state
 _SLOW_BYTES_A_SECOND = 10 << 20
+_SIZING_BYTES = 32 << 10  # of log, between two estimates of the state's size
 _CATCH_UP_SECONDS = 30
 
 
@@ -24,11 +25,11 @@ class Snapshots:
     def __init__(self, store: Store, fold: Fold, interval: float) -> None:
         self.status = Status()  # as of the last poll
         self.urgent = False  # take one now, if it would let the log be trimmed
-        self.reserve = 0  # the room that the next one needs
         self.failures = 0
         self._store = store
         self._fold = fold
         self._interval = min(interval, _LONGEST_INTERVAL)
+        self._size, self._sized_at = 0, -_SIZING_BYTES
         self._damaged: set[Manifest] = set()
         self._bytes_covered = 0  # of the fold's `bytes_followed`, by the newest snapshot
         self._saving = asyncio.Lock()
@@ -37,9 +38,15 @@ class Snapshots:
     def newest(self) -> Manifest | None:
         return next(iter(self._intact(self.status)), None)
 
+    def reserve(self) -> int:
+        """The room for both kept snapshots to grow to today's size, and to write a third."""
+        size, kept = self._size_now(), self.status.stored.snapshots
+        growth = 2 * size - sum(min(size, manifest.size) for manifest in kept)
+        return growth + size * 5 // 4 + (1 << 20)
+
     def purge_seconds(self) -> float:
         """How long until the log and both kept snapshots are newer than this moment."""
-        return 2 * (self._interval + _RETRY_SECONDS + self.reserve / _SLOW_BYTES_A_SECOND)
+        return 2 * (self._interval + _RETRY_SECONDS + self._size_now() / _SLOW_BYTES_A_SECOND)
 
     def has_one_past(self, position: Position, status: Status) -> bool:
         return any(kept.position.sequence > position.sequence for kept in self._intact(status))
@@ -59,8 +66,6 @@ class Snapshots:
         if status.stored != self.status.stored:
             self._bytes_covered = self._fold.bytes_followed
         self.status = status
-        if self._fold.position != ORIGIN:
-            self.reserve = self._fold.engine.snapshot_bytes() * 5 // 4 + (1 << 20)
 
     async def save(self, patience: float) -> Manifest:
         """Take a snapshot now, waiting up to `patience` seconds for another replica's to end."""
@@ -91,7 +96,7 @@ class Snapshots:
         """Restore the fold from the newest intact snapshot, or else reset it to the origin."""
         while True:
             await self.poll()
-            manifest = self.newest
+            manifest, self._sized_at = self.newest, -_SIZING_BYTES
             if manifest is None:
                 return await self._fold.restore(None, ORIGIN)
             try:
@@ -103,6 +108,12 @@ class Snapshots:
                     self._damaged.add(manifest)
             else:
                 return await self._fold.restore(snapshot, manifest.position)
+
+    def _size_now(self) -> int:
+        if self._fold.bytes_followed - self._sized_at >= _SIZING_BYTES:
+            self._size = self._fold.engine.snapshot_bytes()
+            self._sized_at = self._fold.bytes_followed
+        return self._size
 
     def _intact(self, status: Status) -> list[Manifest]:
         return [kept for kept in status.stored.snapshots if kept not in self._damaged]

@@ -86,7 +86,7 @@ class Writer:
         erasures = sum(isinstance(record, EraseUser | EraseItem) for record in records)
         payload = encode_entry(records)
         # An erasure frees room, so it may use the reserve.
-        reserve = 0 if erasures == len(records) else self._snapshots.reserve + len(payload)
+        reserve = 0 if erasures == len(records) else self._snapshots.reserve() + len(payload)
         with self._fold.collecting_outcomes() as outcomes:
             position = await self._store.append(
                 payload, self._fold.position, reserve=reserve, erases=erasures > 0

@@ -62,7 +62,7 @@ class Status(NamedTuple):
 
 
 class StoreFullError(UnavailableError):
-    """The store has no room, or only the room that the next snapshot needs."""
+    """The store has no room, or only the room that snapshots need."""
 
 
 class LeaseError(UnavailableError):
@@ -123,5 +123,5 @@ def check_room(free: int, reserve: int, where: str) -> None:
     if free < reserve:
         raise StoreFullError(
             f"{where} is full: {max(free, 0):,} bytes are free, "
-            f"and {reserve:,} are kept for the next snapshot"
+            f"and {reserve:,} are kept for snapshots"
         )

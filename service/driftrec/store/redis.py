@@ -24,7 +24,7 @@ from driftrec.store.base import (
     check_format,
     check_room,
 )
-from driftrec.store.redis_url import connect, follow_master
+from driftrec.store.redis_client import cancellable, connect, follow_master
 
 log = logging.getLogger(__name__)
 
@@ -196,7 +196,8 @@ class RedisStore:
     @asynccontextmanager
     async def _errors(self) -> AsyncIterator[None]:
         try:
-            yield
+            with cancellable():
+                yield
         except exceptions.OutOfMemoryError as error:
             raise StoreFullError("Redis is full: raise its maxmemory") from error
         except (exceptions.RedisError, OSError) as error:

@@ -1,7 +1,8 @@
 """A client for a Redis URL: plain, TLS, a Unix socket, or the master that Sentinels name."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -47,9 +48,22 @@ async def follow_master(client: Redis) -> None:
     pool: Any = client.connection_pool
     while isinstance(client.connection_pool, SentinelConnectionPool):
         await asyncio.sleep(_SENTINEL_POLL_SECONDS)
-        with suppress(RedisError, OSError):
+        with suppress(RedisError, OSError), cancellable():
             if pool.master_address != await pool.get_master_address():
                 await pool.disconnect()
+
+
+@contextmanager
+def cancellable() -> Iterator[None]:
+    """On Python 3.11 the library's `wait_for` can swallow a cancellation, and a stop would hang."""
+    task = asyncio.current_task()
+    assert task
+    requests = task.cancelling()
+    try:
+        yield
+    finally:
+        if task.cancelling() > requests:
+            raise asyncio.CancelledError
 
 
 def _check_database(url: str) -> None:
