@@ -18,6 +18,7 @@ _LONGEST_INTERVAL = 8 * 3600  # two of these purge an erased id, with time to sp
 _LOG_BYTES = 32 << 20  # a restart has at most about this much to learn, or an eighth of the state
 _SLOW_BYTES_A_SECOND = 10 << 20
 _SIZING_BYTES = 32 << 10  # of log, between two estimates of the state's size
+_BUFFER_BYTES = 4 << 20  # that Redis takes to receive the chunks
 _CATCH_UP_SECONDS = 30
 
 
@@ -42,7 +43,7 @@ class Snapshots:
         """The room for both kept snapshots to grow to today's size, and to write a third."""
         size, kept = self._size_now(), self.status.stored.snapshots
         growth = 2 * size - sum(min(size, manifest.size) for manifest in kept)
-        return growth + size * 5 // 4 + (1 << 20)
+        return (growth + size) * 5 // 4 + min(size, _BUFFER_BYTES) + (1 << 20)
 
     def purge_seconds(self) -> float:
         """How long until the log and both kept snapshots are newer than this moment."""
