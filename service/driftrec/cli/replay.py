@@ -22,6 +22,7 @@ from driftrec.cli.flags import (
     Weights,
 )
 from driftrec.cli.ranks import write_ranks
+from driftrec.cli.report import write_report
 from driftrec.cli.results import print_report
 from driftrec.cli.terminal import print_json, progress_bars, say_how_log_was_read
 from driftrec.errors import InputError
@@ -64,6 +65,10 @@ def replay(
     ranks: Annotated[
         Path | None, Option(dir_okay=False, help="Write each scored event's rank to this CSV file.")
     ] = None,
+    page: Annotated[
+        Path | None,
+        Option("--report", dir_okay=False, help="Write the curves and tables to this HTML file."),
+    ] = None,
     columns: Columns = None,
     dates: Dates = None,
     encoding: Encoding = None,
@@ -92,8 +97,7 @@ def replay(
         "encoding": encoding,
         "separator": separator,
     }
-    if ranks and (not ranks.parent.is_dir() or ranks.resolve() == Path(file).resolve()):
-        raise InputError("--ranks needs a file other than the log, in a folder that exists")
+    _check_outputs(file, {"--ranks": ranks, "--report": page})
     if plots:
         plots.mkdir(parents=True, exist_ok=True)
     with progress_bars("Reading the log and compiling the models") as advance:
@@ -102,10 +106,24 @@ def replay(
     if ranks:
         write_ranks(report, ranks)
     (print_json if as_json else print_report)(report)
+    if page:
+        write_report(report, "standard input" if file == "-" else Path(file).name, page)
     if plots:
         from driftrec.evaluation.plots import plot_report
 
         plot_report(report, plots)
+
+
+def _check_outputs(file: str, outputs: dict[str, Path | None]) -> None:
+    """Refuse, before the long part, a file that would be lost or would replace another."""
+    taken = {Path(file).resolve(): "the log"}
+    for flag, path in outputs.items():
+        if path is None:
+            continue
+        if not path.parent.is_dir():
+            raise InputError(f"{flag} needs a file in a folder that exists")
+        if (other := taken.setdefault(path.resolve(), flag)) != flag:
+            raise InputError(f"{flag} needs a file other than {other}")
 
 
 def _run(

@@ -1,0 +1,43 @@
+// What the user's panel and the guest's have in common.
+
+import { html } from "./dom.js";
+
+const REASONS = { trending: "Trending now", new: "New in the catalogue", profile: "Fits the history" };
+
+export const nameOf = ({ item, title }) => title || item;
+
+/** An item's name over a line of detail. */
+export function itemLines(entry, detail) {
+  return html(
+    "span",
+    { class: "item" },
+    html("bdi", { title: entry.title ? `${entry.title}\n${entry.item}` : entry.item }, nameOf(entry)),
+    html("small", { title: detail }, detail),
+  );
+}
+
+/** `history` holds the entries that a reason may cite, for their titles. */
+export function reasonOf({ reason }, history) {
+  if (reason?.kind !== "history") return REASONS[reason?.kind] ?? "";
+  const cited = reason.items.map((item) => history.findLast((past) => past.item === item) ?? { item });
+  return `Because of ${cited.map(nameOf).join(" · ")}`;
+}
+
+export const noItems = () => html("p", { class: "empty" }, "There are no items to list.");
+
+/** A function that shows what `load` gives in a panel, unless a later call has overtaken it. */
+export function answering(panel) {
+  const [answer, problem] = [".answer", ".problem"].map((part) => panel.querySelector(part));
+  let latest;
+  return async (load, afterwards) => {
+    const turn = (latest = Symbol());
+    answer.ariaBusy = true;
+    const outcome = await load().catch((error) => error);
+    if (turn !== latest) return;
+    const failed = outcome instanceof Error;
+    answer.ariaBusy = false;
+    problem.textContent = failed ? outcome.message : "";
+    answer.replaceChildren(failed ? "" : outcome);
+    afterwards?.();
+  };
+}

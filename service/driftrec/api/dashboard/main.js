@@ -1,0 +1,66 @@
+// Polls /stats, and shows the key prompt, the panels or what is wrong.
+
+import { find } from "./dom.js";
+import { offerItems } from "./guest.js";
+import { showStats } from "./live.js";
+import { offerStoredEvents } from "./race.js";
+import { forgetKey, get, hasKey, keepKey } from "./service.js";
+import "./user.js";
+
+const POLL_MS = 1000;
+const REFUSALS = {
+  401: "The service does not know that key.",
+  403: "That is an api key. The dashboard needs the admin key.",
+};
+
+function setState(state, trouble = "") {
+  document.body.dataset.state = state.toLowerCase();
+  // A screen reader would announce even an unchanged text.
+  for (const [node, text] of [[find("#state"), state], [find("#trouble"), trouble]]) {
+    if (node.textContent !== text) node.textContent = text;
+  }
+}
+
+function askForKey(problem) {
+  forgetKey();
+  setState("Locked");
+  find("main").hidden = find("#lock").hidden = true;
+  find("#unlock").hidden = false;
+  find("#key-problem").textContent = problem;
+  find("#key").focus();
+}
+
+function show(stats) {
+  if (stats.store_error) setState("Degraded", `The store is failing: ${stats.store_error}`);
+  else setState("Live");
+  find("main").hidden = false;
+  find("#lock").hidden = !hasKey();
+  showStats(stats);
+  offerItems(stats);
+  offerStoredEvents(stats);
+}
+
+async function poll() {
+  try {
+    if (!document.hidden || find("main").hidden) show(await get("stats"));
+  } catch (error) {
+    if (error.status in REFUSALS) return askForKey(hasKey() ? REFUSALS[error.status] : "");
+    setState(error.status === 503 ? "Waiting" : "Offline", error.message);
+  }
+  setTimeout(poll, POLL_MS);
+}
+
+find("#unlock").onsubmit = (event) => {
+  event.preventDefault();
+  keepKey(find("#key").value.trim());
+  event.target.reset();
+  event.target.hidden = true;
+  poll();
+};
+
+find("#lock").onclick = () => {
+  forgetKey();
+  location.reload(); // which drops all that the key had fetched
+};
+
+poll();
