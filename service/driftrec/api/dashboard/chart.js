@@ -3,7 +3,7 @@
 import { html, svg } from "./dom.js";
 
 const MARGIN = { top: 10, right: 12, bottom: 24, left: 42 };
-const PIXELS_A_TICK = { x: 110, y: 42 };
+const LEAST_TICK_GAP = { x: 70, y: 32 };
 const COLOURS = 8;
 
 /** The classes of the series at this place. Past the last colour, lines are dashed. */
@@ -46,14 +46,16 @@ class LineChart extends HTMLElement {
   #data;
   #scales;
   #chosen = null; // the index under the pointer or the arrow keys
-  #picture = svg("svg", { "aria-hidden": true });
+  #curves = svg("g", { class: "curves" });
+  #axes = svg("g");
   #cursor = svg("g");
   #readout = html("div", { class: "readout", "aria-live": "polite" });
   #resizing = new ResizeObserver(() => this.#draw());
 
   connectedCallback() {
     Object.assign(this, { tabIndex: 0, role: "group" });
-    this.replaceChildren(this.#picture, this.#readout);
+    const picture = svg("svg", { "aria-hidden": true }, this.#axes, this.#curves, this.#cursor);
+    this.replaceChildren(picture, this.#readout);
     this.#resizing.observe(this);
     this.onpointermove = this.onpointerdown = (event) => this.#point(event);
     this.onkeydown = (event) => this.#step(event);
@@ -82,8 +84,8 @@ class LineChart extends HTMLElement {
     const { left, top } = MARGIN;
     const [right, bottom] = [this.clientWidth - MARGIN.right, this.clientHeight - MARGIN.bottom];
     const highest = Math.max(...series.map(({ ys }) => Math.max(...ys))) || 1;
-    const up = roundStep((highest * PIXELS_A_TICK.y) / (bottom - top) / 1.5);
-    const across = xStep(Math.max(1, ((xs.at(-1) - xs[0]) * PIXELS_A_TICK.x) / (right - left) / 1.5));
+    const up = roundStep((highest * LEAST_TICK_GAP.y) / (bottom - top));
+    const across = xStep(Math.max(1, ((xs.at(-1) - xs[0]) * LEAST_TICK_GAP.x) / (right - left)));
     const ceiling = Math.ceil(highest / up) * up;
     const x = scale(xs[0], xs.at(-1), left, right);
     const y = scale(0, ceiling, bottom, top);
@@ -107,8 +109,8 @@ class LineChart extends HTMLElement {
         svg("circle", { cx: x(xs.at(-1)), cy: y(ys.at(-1)), r: 4 }),
       );
     });
-    // The first series is drawn last, on top.
-    this.#picture.replaceChildren(...levels, ...ticks, ...curves.reverse(), this.#cursor);
+    this.#axes.replaceChildren(...levels, ...ticks);
+    this.#curves.replaceChildren(...curves.reverse()); // the first series on top
     this.#choose(this.#chosen);
   }
 

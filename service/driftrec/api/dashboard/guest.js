@@ -1,7 +1,7 @@
 // A guest's list. The clicks live in this page, and go with each request as `history`.
 
 import { find, html } from "./dom.js";
-import { answering, itemLines, nameOf, noItems, reasonOf } from "./lists.js";
+import { answering, explained, nameOf, noItems } from "./lists.js";
 import { recommend } from "./service.js";
 
 const answer = answering(find("#guest"));
@@ -20,7 +20,7 @@ async function guestView() {
   const { items } = await recommend({ history: clicks.map(({ item }) => item) });
   const rows = items.map((entry, place) => {
     const onclick = () => browse([...clicks.filter(({ item }) => item !== entry.item), entry], place);
-    const parts = [itemLines(entry, reasonOf(entry, clicks)), movement(entry.item, place)];
+    const parts = [explained(entry, clicks), movement(entry.item, place)];
     return html("li", { "data-item": entry.item }, html("button", { onclick }, parts));
   });
   return rows.length ? html("ol", { class: "list ranked", "aria-label": "Your list" }, rows) : noItems();
@@ -32,10 +32,9 @@ function showClicks() {
     const label = `Remove ${nameOf(entry)}`;
     return html("button", { class: "chip", "aria-label": label, onclick }, html("bdi", {}, nameOf(entry)));
   });
-  const last = chips.length
-    ? html("button", { class: "plain", onclick: () => browse([], 0) }, "Start over")
-    : html("span", { class: "quiet" }, "No clicks yet");
-  find("#guest .clicks").replaceChildren(...chips, last);
+  const none = html("span", { class: "quiet" }, "No clicks yet");
+  find("#guest .clicks").replaceChildren(...(chips.length ? chips.reverse() : [none]));
+  find("#restart").hidden = !chips.length;
 }
 
 /** The pressed button goes with the old list, so the focus moves to this place in the new one. */
@@ -46,7 +45,7 @@ function browse(newClicks, focusPlace) {
     const rows = [...document.querySelectorAll("#guest li")];
     listed = rows.map((row) => row.dataset.item);
     if (focusPlace === undefined) return;
-    const next = (rows[focusPlace] ?? rows.at(-1))?.firstChild ?? find("#guest .plain");
+    const next = (rows[focusPlace] ?? rows.at(-1))?.firstChild ?? find("#restart");
     next?.focus({ preventScroll: true });
   });
 }
@@ -58,3 +57,5 @@ export function offerItems({ events }) {
   eventsWhenAsked = events;
   browse(clicks);
 }
+
+find("#restart").onclick = () => browse([], 0);

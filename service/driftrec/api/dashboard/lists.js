@@ -7,20 +7,22 @@ const REASONS = { trending: "Trending now", new: "New in the catalogue", profile
 export const nameOf = ({ item, title }) => title || item;
 
 /** An item's name over a line of detail. */
-export function itemLines(entry, detail) {
+export function itemLines(entry, detail, inFull = detail) {
   return html(
     "span",
     { class: "item" },
     html("bdi", { title: entry.title ? `${entry.title}\n${entry.item}` : entry.item }, nameOf(entry)),
-    html("small", { title: detail }, detail),
+    html("small", { title: inFull }, detail),
   );
 }
 
-/** `history` holds the entries that a reason may cite, for their titles. */
-export function reasonOf({ reason }, history) {
-  if (reason?.kind !== "history") return REASONS[reason?.kind] ?? "";
-  const cited = reason.items.map((item) => history.findLast((past) => past.item === item) ?? { item });
-  return `Because of ${cited.map(nameOf).join(" · ")}`;
+/** A list's entry over its reason. `history` has the titles of the items that it may cite. */
+export function explained(entry, history) {
+  const { kind, items } = entry.reason ?? {};
+  if (kind !== "history") return itemLines(entry, REASONS[kind] ?? "");
+  const names = items.map((item) => nameOf(history.findLast((past) => past.item === item) ?? { item }));
+  const others = names.length > 1 ? ` and ${names.length - 1} more` : "";
+  return itemLines(entry, `Because of ${names[0]}${others}`, names.join("\n"));
 }
 
 export const noItems = () => html("p", { class: "empty" }, "There are no items to list.");

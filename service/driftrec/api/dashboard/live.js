@@ -1,16 +1,17 @@
 // The panels that show /stats.
 
 import { legend, sparkline } from "./chart.js";
-import { compact, count, duration, find, html, rounded, table, terms, whole } from "./dom.js";
+import { compact, count, duration, find, rounded, table, terms, whole } from "./dom.js";
 
 const ROLLING_POINTS = 10; // as in engine/monitor.py, so that the curve ends at `online_ndcg`
 const SPARK_POINTS = 60;
 const DAY = 86400;
 const CLOCK_STEPS = [1, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 10800, 21600, 43200];
+const APP_ROUTES = ["recommend", "similar", "trending", "events", "merge"];
 const STORES = { redis: "Redis", sqlite: "Embedded" };
 
 const rates = [];
-const milliseconds = (value) => `${value < 10 ? rounded(value) : whole(value)} ms`;
+const milliseconds = (value) => `${value < 10 ? rounded(value) : whole(value)}\u00a0ms`;
 const bytes = (size) => {
   const power = Math.min(3, Math.floor(Math.log10(size) / 3));
   return `${rounded(size / 1000 ** power)} ${["B", "kB", "MB", "GB"][power]}`;
@@ -23,23 +24,21 @@ function showTile(id, value, detail, isWorrying = false) {
 }
 
 function showRate({ events_per_second: rate, backlog }) {
-  const waiting = backlog ? `${whole(backlog)} waiting to be stored` : "None waiting";
-  showTile("rate", rate < 10 ? rounded(rate) : whole(rate), waiting);
+  const waiting = backlog ? `${whole(backlog)} waiting to be stored` : "No backlog";
+  showTile("rate", rate < 10 ? rounded(rate) : compact(rate), waiting);
   if (rates.push(rate) > SPARK_POINTS) rates.shift();
   find("#rate svg")?.remove();
   find("#rate").append(sparkline(rates));
 }
 
 function showLatency({ latency_ms }) {
-  // "other" is mostly this page's own polling.
-  const routes = Object.entries(latency_ms).filter(([route]) => route !== "other");
-  routes.sort(([, a], [, b]) => b.requests - a.requests);
+  const routes = APP_ROUTES.filter((route) => route in latency_ms).map((route) => [route, latency_ms[route]]);
   if (!routes.length) {
     showTile("latency", "–", "No requests in the last minute");
     return find("#routes").replaceChildren();
   }
-  const [route, { p50, p99 }] = routes.find(([route]) => route === "recommend") ?? routes[0];
-  showTile("latency", milliseconds(p50), `/${route}, p99 ${milliseconds(p99)}`);
+  const [route, { p50, p99 }] = routes[0];
+  showTile("latency", milliseconds(p50), `/${route}, p99\u00a0${milliseconds(p99)}`);
   const rows = routes.map(([route, { requests, p50, p99 }]) => [
     `/${route}`, compact(requests), milliseconds(p50), milliseconds(p99),
   ]);
@@ -52,7 +51,7 @@ function showStore(stats) {
   const failed = failures ? `; ${count(failures, "attempt")} failed` : "";
   showTile("snapshot", age === null ? "None yet" : duration(age), size + failed, failures > 0);
   if (stats.store_error) return showTile("lag", "Unknown", "The log cannot be read", true);
-  const lag = behind ? `${count(behind, "entry", "entries")} behind` : "Caught up with the log";
+  const lag = behind ? `${count(behind, "entry", "entries")} behind` : "Caught up";
   showTile("lag", `${rounded(stats.lag_seconds)} s`, lag, stats.lag_seconds > 1);
 }
 
@@ -103,7 +102,7 @@ export function showStats(stats) {
       ["Events", whole(stats.events)],
       ["Users", whole(stats.users)],
       ["Items", whole(stats.items)],
-      ["Model", html("span", { title: stats.model }, stats.model)],
+      ["Model", stats.model],
       ["Store", STORES[stats.store]],
       ["Uptime", duration(stats.uptime_seconds)],
     ]),

@@ -33,7 +33,7 @@ function byEvent({ k, results }) {
   };
   return comparison("Model", results, [
     [`NDCG@${k}`, (result) => result.ndcg, withBar],
-    ["Less the first (95%)", (result) => result.difference, interval],
+    ["Gap to the first (95%)", (result) => result.difference, interval],
     ["Recall", (result) => result.recall, fixed],
     ["MRR", (result) => result.mrr, fixed],
     ["AUC", (result) => result.auc, fixed],
@@ -78,13 +78,16 @@ function curves({ log, results }, title, field) {
   return html("figure", {}, caption, chart);
 }
 
-function summary({ log, results, protocol, split, include_seen }) {
+function summary({ log, results, protocol, split, include_seen, score_types, baskets, seed }) {
   return [
     ...["event", "user", "item"].map((noun) => count(log[`${noun}s`], noun)),
     `${whole(results[0].scored)} scored`,
     `${protocol} protocol`,
     split !== "none" && `${split} split`,
     include_seen && "seen items included",
+    score_types && `only ${score_types} scored`,
+    baskets && "baskets ranked whole",
+    `seed ${seed}`,
   ].filter(Boolean).join(" · ");
 }
 
@@ -103,6 +106,7 @@ function notes({ log, results, baskets }) {
 
 export function resultsView(report) {
   const [first] = report.results;
+  const legends = report.results.map(({ model }, place) => legend(model, place));
   const charts = () => [
     curves(report, `NDCG@${report.k} so far`, "cumulative"),
     curves(report, `NDCG@${report.k} in each period`, "ndcg"),
@@ -112,7 +116,7 @@ export function resultsView(report) {
     { class: "results" },
     html("p", { class: "quiet" }, summary(report)),
     first.scored
-      ? html("div", { class: "charts" }, charts())
+      ? [html("p", { class: "legends" }, legends), html("div", { class: "charts" }, charts())]
       : html("p", { class: "empty" }, "No event of this log could be scored."),
     byEvent(report),
     first.per_user && byUser(report),

@@ -1,7 +1,7 @@
 // A user's history beside their list.
 
 import { count, duration, find, html } from "./dom.js";
-import { answering, itemLines, noItems, reasonOf } from "./lists.js";
+import { answering, explained, itemLines, noItems } from "./lists.js";
 import { get, recommend } from "./service.js";
 
 const EVENTS_SHOWN = 100;
@@ -25,7 +25,7 @@ function historyView(stored) {
 }
 
 function listView({ items, source }, events) {
-  const rows = items.map((entry) => html("li", {}, itemLines(entry, reasonOf(entry, events))));
+  const rows = items.map((entry) => html("li", {}, explained(entry, events)));
   return [
     html("h3", {}, "Recommended", html("span", { class: "quiet" }, `from ${source === "model" ? "the model" : source}`)),
     rows.length ? html("ol", { class: "list ranked", "aria-label": "Recommended" }, rows) : noItems(),

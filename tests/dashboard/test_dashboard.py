@@ -1,0 +1,185 @@
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from driftrec.logfile import generate_log
+
+MARKUP = '<img src=x class="injected">'
+ODD_USER = f"{MARKUP} a/b?50%#東京"
+LONG_TITLE = MARKUP + "w" * 300
+LOG = "user,item\n" + "".join(f"u{n % 20},i{n * n % 47}\n" for n in range(300))
+COMPILING = 240_000  # milliseconds
+
+
+@pytest.fixture(scope="module")
+def service(browser, module_bench):
+    service = module_bench.service().start()
+    items = [{"item": f"i{n}", "title": f"{MARKUP} {n}"} for n in range(120)]
+    service.call("PUT", "/items", json=[*items, {"item": "long", "title": LONG_TITLE}])
+    events = generate_log(3000, 60, 120).events()
+    for start in range(0, len(events), 100):
+        service.post("/events", events[start : start + 100])
+    odd = [{"user": ODD_USER, "item": item, "type": MARKUP} for item in ("long", MARKUP, "i0")]
+    service.post("/events", odd)
+    return service
+
+
+@pytest.fixture
+def dashboard(page, service):
+    page.goto(service.url)
+    expect(page.locator("#state")).to_have_text("Live")
+    yield page
+    assert page.locator(".injected").count() == 0
+
+
+def look_up(page, user):
+    page.get_by_label("User id").fill(user)
+    page.keyboard.press("Enter")
+
+
+def titles(listing):
+    return [entry.get("title", entry["item"]) for entry in listing["items"]]
+
+
+def set_option(page, name, value):
+    if not page.locator("details[open]").count():
+        page.get_by_text("Options").click()
+    page.locator(f"[name={name}]").fill(value)
+
+
+def test_the_figures_are_those_of_stats(dashboard, service):
+    service.post("/snapshot")
+    stats = service.get("/stats")
+    model, trending = stats["online_ndcg"], stats["trending_ndcg"]
+    expect(dashboard.locator("#scores dd")).to_contain_text([f"{model:.3f}", f"{trending:.3f}"])
+    expect(dashboard.locator("#totals dd")).to_contain_text(["3,003", str(stats["users"])])
+    expect(dashboard.locator("#rate strong")).to_have_text(re.compile(r"^\d"))
+    expect(dashboard.locator("#latency")).to_contain_text(re.compile(r"\d\sms/recommend"))
+    expect(dashboard.locator("#snapshot strong")).to_have_text(re.compile(r"^\d+ s$"))
+    expect(dashboard.locator("#lag strong")).to_have_text("0 s")
+
+    dashboard.locator("#curve").press("End")
+    expect(dashboard.locator("#curve .readout b")).to_have_text([f"{model:.4f}", f"{trending:.4f}"])
+
+
+def test_a_user_is_looked_up_by_any_id(dashboard, service):
+    listed = dashboard.get_by_label("Recommended")
+    look_up(dashboard, ODD_USER)
+    expect(dashboard.locator(".history bdi")).to_have_text([f"{MARKUP} 0", MARKUP, LONG_TITLE])
+    expected = titles(service.post("/recommend", {"user": ODD_USER, "n": 8}))
+    expect(listed.locator("bdi")).to_have_text(expected)
+    expect(listed).to_contain_text(f"Because of {MARKUP}")
+
+    look_up(dashboard, "nobody")
+    expect(dashboard.locator("#user")).to_contain_text("Nothing is stored about this user")
+    expect(listed.locator("small")).to_have_text(["Trending now"] * 8)
+
+    look_up(dashboard, "..")
+    refusal = service.http.post("/recommend", json={"user": ".."}).json()["error"]["message"]
+    expect(dashboard.locator("#user .problem")).to_have_text(refusal)
+
+
+def test_a_guest_changes_the_list_by_keyboard_and_nothing_is_stored(dashboard, service):
+    names, buttons = dashboard.locator("#guest li bdi"), dashboard.locator("#guest li button")
+    trending, offset = service.get("/trending", n=8), service.get("/stats")["offset"]
+    expect(names).to_have_text(titles(trending))
+
+    buttons.nth(2).press("Enter")
+    history = [trending["items"][2]["item"]]
+    expect(names).to_have_text(titles(service.post("/recommend", {"history": history, "n": 8})))
+    expect(buttons.nth(2)).to_be_focused()
+
+    dashboard.get_by_label(f"Remove {titles(trending)[2]}").press("Enter")
+    expect(names).to_have_text(titles(trending))
+    assert service.get("/stats")["offset"] == offset
+
+
+def test_a_dropped_log_is_raced_once_an_option_settles_its_error(dashboard, service):
+    log = LOG.replace("user", "who", 1)
+    drag = """([text, name]) => {
+        const transfer = new DataTransfer();
+        transfer.items.add(new File([text], name));
+        return transfer;
+    }"""
+    dropped = {"dataTransfer": dashboard.evaluate_handle(drag, [log, MARKUP])}
+    dashboard.locator(".drop").dispatch_event("drop", dropped)
+    expect(dashboard.locator("#race .problem")).to_contain_text("who")
+    expect(dashboard.locator("[name=columns]")).to_be_visible()
+
+    set_option(dashboard, "models", " trending  mf: factors=4, negatives=5")
+    set_option(dashboard, "columns", "user=who")
+    dashboard.keyboard.press("Enter")
+    expect(dashboard.locator("#race .progress")).to_contain_text(
+        f"Results on {MARKUP}", timeout=COMPILING
+    )
+    expect(dashboard.locator("#race tbody th")).to_have_text(
+        ["trending", "mf:factors=4,negatives=5"]
+    )
+    expect(dashboard.locator("#race .curve")).to_have_count(4)
+    expect(dashboard.locator("#race .problem")).to_be_empty()
+
+
+def test_a_race_on_the_stored_events_shows_progress_and_can_be_cancelled(dashboard):
+    set_option(dashboard, "models", "mf:negatives=1000 " * 30)
+    dashboard.get_by_text("Use the stored events").click()
+    expect(dashboard.locator(".lanes li").first).to_contain_text(
+        "3,003 of 3,003", timeout=COMPILING
+    )
+    with dashboard.expect_event("requestfailed", lambda request: "/replay" in request.url):
+        dashboard.get_by_role("button", name="Cancel").click()
+    expect(dashboard.locator("#race .answer")).to_be_empty()
+    expect(dashboard.locator("#race .problem")).to_be_empty()
+
+
+def test_it_fits_a_phone_and_follows_the_colour_scheme(dashboard):
+    dashboard.set_viewport_size({"width": 320, "height": 640})
+    dashboard.get_by_text("Options").click()
+    look_up(dashboard, ODD_USER)
+    expect(dashboard.locator(".history")).to_be_visible()
+    assert dashboard.evaluate("document.documentElement.scrollWidth") == 320
+
+    def brightness(scheme):
+        dashboard.emulate_media(color_scheme=scheme)
+        colour = dashboard.evaluate("getComputedStyle(document.body).backgroundColor")
+        return sum(map(int, re.findall(r"\d+", colour))) / 3
+
+    assert brightness("dark") < 50 < 200 < brightness("light")
+
+
+def test_the_api_docs_load_nothing_from_other_hosts(page, service):
+    page.goto(f"{service.url}/docs", wait_until="networkidle")
+    expect(page.locator(".opblock-summary-path").first).to_have_text("/events")
+
+
+def test_a_locked_and_empty_service_through_its_first_event_and_an_outage(page, start_service):
+    service = start_service(env={"DRIFTREC_API_KEY": "app-key", "DRIFTREC_ADMIN_KEY": "clé-東"})
+
+    def enter(key):
+        expect(page.get_by_label("Admin key")).to_be_focused()
+        page.keyboard.insert_text(key)
+        page.keyboard.press("Enter")
+
+    page.goto(service.url)
+    for key, problem in ("wrong", "does not know"), ("app-key", "needs the admin key"):
+        enter(key)
+        expect(page.locator("#key-problem")).to_contain_text(problem)
+        expect(page.locator("main")).to_be_hidden()
+    enter(" clé-東 ")
+    expect(page.locator("#no-curve")).to_contain_text(f"curl {service.url}/events")
+    page.reload()
+    expect(page.locator("#guest")).to_contain_text("There are no items")
+
+    event, key = {"user": "u1", "item": "i9"}, {"Authorization": "Bearer app-key"}
+    service.call("POST", "/events", json=event, headers=key)
+    expect(page.locator("#guest li bdi")).to_have_text(["i9"])
+    expect(page.locator("#curve .curve")).to_have_count(2)
+
+    page.context.set_offline(True)
+    expect(page.locator("#trouble")).to_have_text("The service does not answer.")
+    page.context.set_offline(False)
+    expect(page.locator("#state")).to_have_text("Live")
+
+    page.get_by_text("Forget key").click()
+    expect(page.locator("#state")).to_have_text("Locked")
+    assert page.evaluate("sessionStorage.length + localStorage.length") == 0
