@@ -6,7 +6,7 @@ A larger key has a higher score or, at equal scores, the item that was stored fi
 import numpy as np
 
 from driftrec.kernels.arrays import Array
-from driftrec.kernels.jit import inlined, unsigned
+from driftrec.kernels.jit import inlined, unsigned, wide
 
 _LOW = 0x7FFFFFFF
 
@@ -29,30 +29,31 @@ def score_of(key: int) -> np.float32:
 
 
 @inlined
-def move_best_first(keys: Array, count: int, wanted: int) -> None:
-    """Move the `wanted` largest of `count` distinct keys to the front, the least of them last."""
-    low, high = 0, count - 1
-    while low < high:
-        middle = (low + high) >> 1
-        pivot = keys[middle]
-        keys[middle] = keys[high]
-        split = low
-        for index in range(low, high):  # free of branches, which would be taken at random
-            key = keys[unsigned(index)]
-            keys[unsigned(index)] = keys[unsigned(split)]
-            keys[unsigned(split)] = key
-            split += key > pivot
-        keys[high] = keys[split]
-        keys[split] = pivot
-        if split >= wanted - 1:
-            high = split - 1
-        if split <= wanted - 1:
-            low = split + 1
-
-
-@inlined
 def count_above(keys: Array, start: int, stop: int, key: int) -> int:
     above = 0
     for index in range(start, stop):
-        above += keys[unsigned(index)] > key
+        above += keys[np.uint64(index)] > key
     return above
+
+
+@inlined
+def move_best_first(keys: Array, count: int, wanted: int) -> int:
+    """Move the `wanted` largest of more distinct keys to the front. Returns a key between the two.
+
+    It bisects on the value, because counting vectorises and a quickselect does not.
+    """
+    low = high = keys[0]
+    for index in range(count):
+        low, high = min(low, keys[np.uint64(index)]), max(high, keys[np.uint64(index)])
+    while True:
+        middle = (low >> 1) + (high >> 1) + (low & high & 1)
+        above = count_above(keys, 0, count, middle)
+        if above == wanted:
+            break
+        low, high = (middle + 1, high) if above > wanted else (low, middle - 1)
+    split = 0
+    for index in range(count):
+        key = keys[unsigned(index)]
+        keys[unsigned(index)], keys[unsigned(split)] = keys[unsigned(split)], key
+        split += key > middle
+    return wide(middle)

@@ -79,6 +79,13 @@ def _total(builder: Any, values: Any) -> Any:
     return builder.extract_element(values, _INT(0))
 
 
+def _least(builder: Any, values: Any) -> Any:
+    for half in (8, 4, 2, 1):
+        other = _shuffle(builder, values, values, [lane ^ half for lane in range(WIDTH)])
+        values = _where(builder, "<", values, other, values, other)
+    return builder.extract_element(values, _INT(0))
+
+
 def _folding(half: int) -> Any:
     return _operation(_lanes, lambda builder, a, b: _fold(builder, a, b, 2 * WIDTH, half))
 
@@ -89,6 +96,7 @@ def _where(builder: Any, comparison: str, a: Any, b: Any, then: Any, otherwise: 
 
 spread = _operation(_lanes, lambda builder, a: a)
 total = _operation(types.float32, _total)
+least = _operation(types.float32, _least)
 # The four rounds that take the totals of sixteen values at once, to the same bits as `total`.
 fold_2, fold_4, fold_8, fold_16 = map(_folding, (8, 4, 2, 1))
 multiply_add = _operation(_lanes, lambda builder, a, b, c: _llvm(builder, "fmuladd", a, b, c))

@@ -18,6 +18,7 @@ from driftrec.kernels.lanes import assume_width, at_least, load, lowest_bit, pac
 from driftrec.kernels.vectors import dot, dots, norm
 
 NO_FLOOR = -0x7F800001 << 32  # the key of minus infinity
+NO_CEILING = 0x7F800000 << 32
 _ROUNDING = 1.0001  # keeps the bound above a dot product that was rounded up
 _CHUNK = 1024  # items whose bounds are tested before their survivors are scored
 
@@ -101,7 +102,7 @@ def assume_widths(scorer: Scorer) -> None:
 def clear_query(scorer: Scorer) -> None:
     assume_widths(scorer)
     for place in range(scorer.singled_count[0]):
-        scorer.slots[scorer.singled[place]] = 0
+        scorer.slots[unsigned(scorer.singled[place])] = scorer.bases[place] = 0
     scorer.singled_count[0] = 0
     scorer.prior_weight[0] = 1
     for column in range(scorer.query.shape[1]):
@@ -110,12 +111,12 @@ def clear_query(scorer: Scorer) -> None:
 
 @inlined
 def single_out(scorer: Scorer, item: int) -> int:
-    """The item's place in `bases`, where a new one starts at zero."""
-    if scorer.slots[item] == 0:
-        place = scorer.singled_count[0]
-        scorer.singled[place], scorer.bases[place] = item, 0
-        scorer.slots[item] = scorer.singled_count[0] = place + 1
-    return int(scorer.slots[item] - 1)
+    """The item's place in `bases`, where a new one starts at zero. There is no branch to miss."""
+    is_new = wide(scorer.slots[item] == 0)
+    count = scorer.singled_count[0] = scorer.singled_count[0] + is_new
+    slot = scorer.slots[item] = scorer.slots[item] | (count & -is_new)
+    scorer.singled[unsigned(slot - 1)] = item
+    return wide(slot - 1)
 
 
 @inlined
@@ -163,12 +164,13 @@ def _sift_range(scorer: Scorer, start: int, stop: int, bar: Bar) -> int:
 
 @outlined
 def collect(
-    scorer: Scorer, only: Filter, among: Array, keys: Array, wanted: int, floor: int
+    scorer: Scorer, only: Filter, among: Array, keys: Array, wanted: int, floor: int, enough: int
 ) -> int:
     """Put the keys of eligible items into `keys`, in no order, and return their number.
 
     With NO_FLOOR these are the `wanted` best. With another floor they are any that lie above it,
-    and the search stops at `wanted`. `among`, unless it is empty, holds the distinct items to try.
+    and the search stops at `wanted`. It also stops on finding that many above `enough`.
+     `among`, unless it is empty, holds the distinct items to try.
     """
     assume_widths(scorer)
     counting, has_vectors = floor != NO_FLOOR, scorer.query.shape[1] > 0
@@ -202,8 +204,9 @@ def collect(
                 if counting and found == wanted:
                     return wanted
                 if found == 2 * wanted:
-                    move_best_first(keys, found, wanted)
-                    found, floor = wanted, keys[wanted - 1]
+                    found, floor = wanted, move_best_first(keys, found, wanted)
+                    if floor >= enough:
+                        return wanted
     if found > wanted:
         move_best_first(keys, found, wanted)
     return wide(min(found, wanted))

@@ -12,6 +12,7 @@ from driftrec.models.batch.als import ALS, IALS
 from driftrec.models.batch.knn import ITEM_KNN, USER_KNN
 from driftrec.models.batch.lmf import LMF
 from driftrec.models.batch.svd import SVD
+from driftrec.models.blend import BLEND
 from driftrec.models.habit import HABIT
 from driftrec.models.mf import MF
 from driftrec.models.omf import OMF
@@ -20,9 +21,10 @@ from driftrec.models.trending import TRENDING
 
 _FROM_RATINGS_OR_BATCHES = (OMF, ALS, SVD, USER_KNN, ITEM_KNN, IALS, LMF)
 MODELS = {
-    model.name: model for model in (MF, AMF, POPULAR, TRENDING, HABIT, *_FROM_RATINGS_OR_BATCHES)
+    model.name: model
+    for model in (BLEND, MF, AMF, POPULAR, TRENDING, HABIT, *_FROM_RATINGS_OR_BATCHES)
 }
-DEFAULT_MODEL = "amf"
+DEFAULT_MODEL = "blend"
 
 
 @dataclass(frozen=True)

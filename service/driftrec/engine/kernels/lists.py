@@ -8,7 +8,7 @@ from driftrec.engine.kernels.world import Source, World, filter_for, recall
 from driftrec.kernels.arrays import Array
 from driftrec.kernels.jit import inlined, kernel
 from driftrec.kernels.keys import count_above, item_of, move_best_first, score_of
-from driftrec.kernels.ranking import NO_FLOOR, clear_query, collect, is_allowed
+from driftrec.kernels.ranking import NO_CEILING, NO_FLOOR, clear_query, collect, is_allowed
 from driftrec.models.base import prepare, rescore
 
 NO_LIST = -1
@@ -59,7 +59,9 @@ def answer(
     only = filter_for(world, source, question.user, question.include_seen, question.now)
     shortlist = 0 if question.likeness else scorer.shortlist
     _mark(world, question.excluded, True)
-    count = collect(scorer, only, question.among, keys, max(len(items), shortlist), NO_FLOOR)
+    count = collect(
+        scorer, only, question.among, keys, max(len(items), shortlist), NO_FLOOR, NO_CEILING
+    )
     _mark(world, question.excluded, False)
     shortlist = min(shortlist, count)
     if count > shortlist > 0:

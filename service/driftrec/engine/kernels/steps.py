@@ -54,14 +54,16 @@ class Trial(NamedTuple):
 @inlined
 def _rank(model: Any, world: World, asker: Asker, only: Filter, item: int, k: int) -> int:
     scorer, keys = model.scorer, world.keys
-    key, depth = key_of(score(scorer, item), item), max(k, scorer.shortlist)
-    above = collect(scorer, only, world.nothing, keys, depth, key)
-    if above < scorer.shortlist:
-        count = collect(scorer, only, world.nothing, keys, scorer.shortlist, NO_FLOOR)
-        rescore(model, asker, keys, count)
-        for index in range(count):
-            if item_of(keys[index]) == item:
-                above = count_above(keys, 0, count, keys[index])
+    key, above = key_of(score(scorer, item), item), scorer.shortlist
+    if scorer.shortlist:
+        count = collect(scorer, only, world.nothing, keys, scorer.shortlist, NO_FLOOR, key)
+        if count_above(keys, 0, count, key) < count:
+            rescore(model, asker, keys, count)
+            for index in range(count):
+                if item_of(keys[index]) == item:
+                    above = count_above(keys, 0, count, keys[index])
+    if scorer.shortlist <= above < k:
+        above = collect(scorer, only, world.nothing, keys, k, key, key)
     return above + 1 if above < k else MISS
 
 

@@ -1,0 +1,115 @@
+"""The items that an event is compared with: likely ones, recent ones and any at all."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from driftrec.kernels.arrays import WIDTH, Array, Scratch, zeros
+from driftrec.kernels.draws import below, draw
+from driftrec.kernels.histories import UNSEEN, standing
+from driftrec.kernels.jit import inlined, unsigned
+from driftrec.kernels.lanes import at_least, load, lowest_bit, spread, store, total
+from driftrec.kernels.ranking import Scorer, single_out
+from driftrec.kernels.vectors import exp2
+from driftrec.models.base import Asker, Event, Pool
+from driftrec.models.blend.activity import Activity, draw_recent
+
+_LIKELY, _RECENT, _UNIFORM = 0.4, 0.4, 0.2  # shares of the draws
+_SHARPNESS = 0.8  # of the preference for likely items
+_NOISE = 4096
+_SEEN_STRUCK = 64  # latest items that are ruled out before the draw, and not only after it
+_NEVER = -1e9
+
+
+class Negatives(NamedTuple):
+    chances: Scratch  # of being drawn as likely, by place among the items that are singled out
+    drawn: Scratch  # by place
+    noise: Scratch  # uniform numbers, read from a random offset
+    count: int
+
+
+def new_negatives(count: int, places: int) -> Negatives:
+    noise = np.random.RandomState(1).uniform(1e-6, 1, places + _NOISE + WIDTH).astype(np.float32)
+    return Negatives(zeros(places + WIDTH), zeros(places, np.bool_), noise, count)
+
+
+@inlined
+def _set_chances(negatives: Negatives, scorer: Scorer, asker: Asker, with_seen: bool) -> None:
+    chances, linked = negatives.chances, scorer.singled_count[0]
+    for place in range(linked):
+        chances[place] = scorer.bases[place]
+    store(chances, linked, spread(_NEVER))
+    for back in range(0 if with_seen else min(asker.length, _SEEN_STRUCK)):
+        slot = scorer.slots[unsigned(asker.past.items[back])]
+        chances[unsigned(slot - 1 if slot else linked)] = _NEVER
+    sums = spread(1e-12)
+    for place in range(0, linked, WIDTH):
+        store(chances, place, exp2(load(chances, place) * _SHARPNESS))
+        sums += load(chances, place)
+    scale = _LIKELY * negatives.count / total(sums)
+    for place in range(0, linked, WIDTH):
+        store(chances, place, load(chances, place) * scale)
+
+
+@inlined
+def _offer(
+    negatives: Negatives,
+    scorer: Scorer,
+    pool: Pool,
+    with_seen: bool,
+    items: Array,
+    count: int,
+    item: int,
+) -> int:
+    if count == len(items) - 1 or not (with_seen or standing(pool.touched, item) == UNSEEN):
+        return count
+    place = unsigned(single_out(scorer, item))
+    is_new, negatives.drawn[place] = not negatives.drawn[place], True
+    items[count] = item
+    return count + is_new
+
+
+@inlined
+def draw_samples(
+    negatives: Negatives,
+    scorer: Scorer,
+    activity: Activity,
+    asker: Asker,
+    event: Event,
+    pool: Pool,
+    with_seen: bool,
+    items: Array,
+) -> int:
+    """Fill `items` with the event's item and then distinct negatives. Returns their number."""
+    linked, stream = scorer.singled_count[0], draw(event.stream, 2)
+    _set_chances(negatives, scorer, asker, with_seen)
+    count = _offer(negatives, scorer, pool, True, items, 0, unsigned(event.item))
+    offset = below(stream, -1, _NOISE)
+    for start in range(0, linked, WIDTH):
+        bits = at_least(load(negatives.chances, start), load(negatives.noise, start + offset))
+        bits &= (1 << min(WIDTH, linked - start)) - 1
+        while bits:
+            item = unsigned(scorer.singled[start + lowest_bit(bits)])
+            count = _offer(negatives, scorer, pool, with_seen, items, count, item)
+            bits &= bits - 1
+    recent = int(_RECENT * negatives.count)
+    for index in range(recent + int(_UNIFORM * negatives.count)):
+        if index < recent:
+            item = unsigned(draw_recent(activity, stream, index))
+        else:
+            item = unsigned(pool.items[unsigned(below(stream, index, pool.size))])
+        count = _offer(negatives, scorer, pool, with_seen, items, count, item)
+    for index in range(count):
+        place = unsigned(scorer.slots[unsigned(items[index])] - 1)
+        negatives.drawn[place] = False
+        if place >= linked:
+            negatives.chances[place] = 0
+    return count
+
+
+@inlined
+def chance_of(negatives: Negatives, scorer: Scorer, pool: Pool, item: int, recent: float) -> float:
+    """That the item is among the samples, from its chance in one draw of a recent event."""
+    draws = negatives.count * (_UNIFORM / pool.size + _RECENT * recent)
+    likely = min(1.0, float(negatives.chances[unsigned(scorer.slots[item] - 1)]))
+    return min(1.0, likely + (1 - likely) * draws / (1 + 0.6 * draws))  # about 1 - exp(-draws)

@@ -1,0 +1,108 @@
+"""A network with one hidden layer, which corrects the linear score of the best items.
+
+Its loops take two rows at a time, which keeps four sums in flight and shares the loads.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from driftrec.kernels.arrays import WIDTH, Array, Scratch, zeros
+from driftrec.kernels.jit import inlined
+from driftrec.kernels.lanes import (
+    Lanes,
+    load,
+    maximum,
+    multiply_add,
+    spread,
+    store,
+    total,
+    where_positive,
+)
+from driftrec.models.blend.weights import Weights, add_gradient, new_weights
+
+FEATURES = 2 * WIDTH  # of an item
+_CONTEXT = WIDTH  # features of the asker
+_UNITS = 2 * WIDTH
+_OUTPUT = FEATURES + _CONTEXT  # the last row of weights
+
+
+class Network(NamedTuple):
+    weights: Weights
+    context: Scratch
+    hidden: Scratch
+
+
+def new_network(rows: int) -> Network:
+    initial = np.random.RandomState(0).normal(0, 0.2, (_OUTPUT + 1, _UNITS))
+    initial[_OUTPUT] *= 0.1
+    return Network(new_weights(initial), zeros(_CONTEXT), zeros((rows, _UNITS)))
+
+
+@inlined
+def _output(network: Network, row: int, low: Lanes, high: Lanes) -> float:
+    low, high, weights = maximum(low, 0.0), maximum(high, 0.0), network.weights.values
+    store(network.hidden, (row, 0), low)
+    store(network.hidden, (row, WIDTH), high)
+    output: float = total(
+        low * load(weights, (_OUTPUT, 0)) + high * load(weights, (_OUTPUT, WIDTH))
+    )
+    return output
+
+
+@inlined
+def correct(network: Network, features: Array, count: int, scores: Array) -> None:
+    """Add the network's output for each row of features to its score."""
+    weights = network.weights.values
+    low_start = high_start = spread(0.0)
+    for index in range(_CONTEXT):
+        value = network.context[index]
+        low_start = multiply_add(value, load(weights, (FEATURES + index, 0)), low_start)
+        high_start = multiply_add(value, load(weights, (FEATURES + index, WIDTH)), high_start)
+    for row in range(0, count, 2):
+        low, high, next_low, next_high = low_start, high_start, low_start, high_start
+        for index in range(FEATURES):
+            to_low, to_high = load(weights, (index, 0)), load(weights, (index, WIDTH))
+            value, next_value = features[row, index], features[row + 1, index]
+            low, high = multiply_add(value, to_low, low), multiply_add(value, to_high, high)
+            next_low = multiply_add(next_value, to_low, next_low)
+            next_high = multiply_add(next_value, to_high, next_high)
+        scores[row] += _output(network, row, low, high)
+        scores[row + 1] += _output(network, row + 1, next_low, next_high)
+
+
+@inlined
+def _blame_units(network: Network, count: int, errors: Array) -> None:
+    """Replace each unit's activation with its share of the error."""
+    for column in range(0, _UNITS, WIDTH):
+        outputs = load(network.weights.values, (_OUTPUT, column))
+        to_output = all_blame = spread(0.0)
+        for row in range(count):
+            activation = load(network.hidden, (row, column))
+            to_output = multiply_add(errors[row], activation, to_output)
+            blame = where_positive(activation, outputs * errors[row])
+            store(network.hidden, (row, column), blame)
+            all_blame += blame
+        add_gradient(network.weights, _OUTPUT, column, to_output)
+        for index in range(_CONTEXT):
+            add_gradient(
+                network.weights, FEATURES + index, column, all_blame * network.context[index]
+            )
+
+
+@inlined
+def propagate(network: Network, features: Array, count: int, errors: Array) -> None:
+    """Add to the gradient, right after `correct` on the same features."""
+    _blame_units(network, count, errors)
+    for index in range(0, FEATURES, 2):
+        low = high = next_low = next_high = spread(0.0)
+        for row in range(count):
+            of_low, of_high = load(network.hidden, (row, 0)), load(network.hidden, (row, WIDTH))
+            value, next_value = features[row, index], features[row, index + 1]
+            low, high = multiply_add(value, of_low, low), multiply_add(value, of_high, high)
+            next_low = multiply_add(next_value, of_low, next_low)
+            next_high = multiply_add(next_value, of_high, next_high)
+        add_gradient(network.weights, index, 0, low)
+        add_gradient(network.weights, index, WIDTH, high)
+        add_gradient(network.weights, index + 1, 0, next_low)
+        add_gradient(network.weights, index + 1, WIDTH, next_high)
