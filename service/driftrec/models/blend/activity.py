@@ -19,10 +19,10 @@ HOUR, DAY, NEVER = 3600.0, 86_400.0, np.inf
 _DRAWN_HALF_LIVES = (200.0, 2000.0, 20_000.0)
 # Half-life in events and in seconds, what an event adds, what an item starts with, first weight.
 _COUNTS = (
-    *((half_life, NEVER, 1, 0, 0.5) for half_life in _DRAWN_HALF_LIVES),
-    (20, NEVER, 1, 0, 0.5),
-    (NEVER, 365 * DAY, 1, 0, 0.2),
-    *((NEVER, half_life, 1, 0, 0.3) for half_life in (HOUR / 4, 3 * HOUR, DAY, 4 * DAY, 20 * DAY)),
+    *((half_life, NEVER, 1, 0, 0.7) for half_life in _DRAWN_HALF_LIVES),
+    (20, NEVER, 1, 0, 1.5),
+    (NEVER, 365 * DAY, 1, 0, 0.7),
+    *((NEVER, half_life, 1, 0, 0.2) for half_life in (HOUR / 4, 3 * HOUR, DAY, 4 * DAY, 20 * DAY)),
     (NEVER, DAY / 2, 0, 1000, 0),  # these three tell an item's age
     (NEVER, 10 * DAY, 0, 1000, 0),
     (3000, NEVER, 0, 1000, 0),

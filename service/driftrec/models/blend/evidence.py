@@ -113,8 +113,13 @@ def _follow_links(
 
 
 @inlined
+def own_lanes(evidence: Evidence) -> Lanes:
+    return load(evidence.by_kind, (_OWN, 0))
+
+
+@inlined
 def _count_own(evidence: Evidence, scorer: Scorer, asker: Asker, now: float) -> None:
-    past, own = asker.past, load(evidence.by_kind, (_OWN, 0))
+    past, own = asker.past, own_lanes(evidence)
     for back in range(min(asker.length, OWN_REACH)):
         faded = exp2(load(evidence.per_second, 0) * min(0.0, past.times[back] - now))
         sums = own * faded * load(evidence.by_distance, (back, 0))

@@ -2,17 +2,27 @@
 
 import numpy as np
 
-from driftrec.kernels.arrays import WIDTH
+from driftrec.kernels.arrays import WIDTH, Array
 from driftrec.kernels.jit import inlined, unsigned
 from driftrec.kernels.lanes import least, load, minimum, multiply_add, spread, store, total
 from driftrec.kernels.vectors import exp2, flushed, log2
 from driftrec.models.base import Asker, Event, Pool, learns
 from driftrec.models.blend.activity import count, counts_of, is_late
+from driftrec.models.blend.evidence import own_lanes
 from driftrec.models.blend.links import link
 from driftrec.models.blend.negatives import chance_of, draw_samples
-from driftrec.models.blend.network import correct, propagate
-from driftrec.models.blend.scoring import evidence_row, fill_sheet, prior_of
-from driftrec.models.blend.state import EVIDENCE_FEATURES, MIXED, REPEATS, BlendState, Sheet
+from driftrec.models.blend.network import propagate
+from driftrec.models.blend.scoring import add_network, evidence_row, fill_sheet, prior_of
+from driftrec.models.blend.state import (
+    AFFINITY_SCALE,
+    BRIEF_FEATURE,
+    EVIDENCE_FEATURES,
+    LONG_FEATURE,
+    MIXED,
+    REPEATS,
+    BlendState,
+    Sheet,
+)
 from driftrec.models.blend.taste import add_item, step
 from driftrec.models.blend.weights import add_gradient, step_if_due
 
@@ -22,16 +32,16 @@ _MOST_ECHOES = 3  # beyond these, one user's repeats of an item teach nothing
 
 
 @inlined
-def _set_errors(sheet: Sheet, rows: int, weight: float) -> None:
+def _set_errors(sheet: Sheet, scores: Array, rows: int, weight: float) -> None:
     """The gradient of the log-likelihood of row 0, by score. Scores are logarithms to base 2.
 
     A negative stands for 1 / its chance of items, which makes the sample's sum a fair estimate.
     """
-    store(sheet.scores, rows, spread(-1e30))
+    store(scores, rows, spread(-1e30))
     store(sheet.chances, rows, spread(1.0))
     lows = spread(np.inf)
     for start in range(0, rows, WIDTH):
-        store(sheet.errors, start, log2(load(sheet.chances, start)) - load(sheet.scores, start))
+        store(sheet.errors, start, log2(load(sheet.chances, start)) - load(scores, start))
         lows = minimum(lows, load(sheet.errors, start))
     lowest, sums = least(lows), spread(0.0)
     for start in range(0, rows, WIDTH):
@@ -43,8 +53,22 @@ def _set_errors(sheet: Sheet, rows: int, weight: float) -> None:
 
 
 @inlined
-def _teach_mix(state: BlendState, asker: Asker, rows: int) -> None:
+def _teach_taste(state: BlendState, asker: Asker, rows: int, weight: float) -> None:
+    """The vectors learn as if there were no links, so that they have something to add to them."""
+    sheet, features = state.sheet, state.sheet.features
+    own = own_lanes(state.evidence) * load(state.mix.values, (evidence_row(state, asker), 0))
+    for row in range(rows):
+        affinity = (features[row, BRIEF_FEATURE] + features[row, LONG_FEATURE]) / AFFINITY_SCALE
+        habit = total(load(features, (row, EVIDENCE_FEATURES)) * own)
+        sheet.plain_scores[row] = sheet.priors[row] + affinity + habit
+    _set_errors(sheet, sheet.plain_scores, rows, weight)
+    step(state.taste, state.scorer, asker, sheet.items[:rows], sheet.errors)
+
+
+@inlined
+def _teach_mix(state: BlendState, asker: Asker, rows: int, weight: float) -> None:
     sheet = state.sheet
+    _set_errors(sheet, sheet.scores, rows, weight)
     for row, column in ((0, 0), (evidence_row(state, asker), EVIDENCE_FEATURES)):
         gradient = spread(0.0)
         for index in range(rows):
@@ -57,8 +81,8 @@ def _teach_mix(state: BlendState, asker: Asker, rows: int) -> None:
 @inlined
 def _teach_network(state: BlendState, rows: int, weight: float) -> None:
     sheet = state.sheet
-    correct(state.network, sheet.features, rows, sheet.scores)
-    _set_errors(sheet, rows, weight)
+    add_network(state, rows)
+    _set_errors(sheet, sheet.scores, rows, weight)
     propagate(state.network, sheet.features, rows, sheet.errors)
     step_if_due(state.network.weights, _NETWORK_RATE, state.tallies[MIXED])
 
@@ -76,11 +100,10 @@ def _compare(state: BlendState, asker: Asker, event: Event, pool: Pool) -> None:
         sheet.chances[row] = chance_of(negatives, scorer, pool, item, sheet.chances[row])
         scorer.priors[item] = sheet.priors[row]  # recent items are drawn often, so stay fresh
     sheet.chances[0] = 1
-    _set_errors(sheet, rows, weight)
-    step(state.taste, scorer, asker, sheet.items[:rows], sheet.errors)
+    _teach_taste(state, asker, rows, weight)
     if not is_late(state.activity, event.time):  # today's counts say nothing of an old event
         state.tallies[MIXED] += 1
-        _teach_mix(state, asker, rows)
+        _teach_mix(state, asker, rows, weight)
         if scorer.shortlist:
             _teach_network(state, rows, weight)
 

@@ -25,12 +25,12 @@ class Negatives(NamedTuple):
     chances: Scratch  # of being drawn as likely, by place among the items that are singled out
     drawn: Scratch  # by place
     noise: Scratch  # uniform numbers, read from a random offset
-    count: int
+    wanted: int
 
 
-def new_negatives(count: int, places: int) -> Negatives:
+def new_negatives(wanted: int, places: int) -> Negatives:
     noise = np.random.RandomState(1).uniform(1e-6, 1, places + _NOISE + WIDTH).astype(np.float32)
-    return Negatives(zeros(places + WIDTH), zeros(places, np.bool_), noise, count)
+    return Negatives(zeros(places + WIDTH), zeros(places, np.bool_), noise, wanted)
 
 
 @inlined
@@ -46,7 +46,7 @@ def _set_chances(negatives: Negatives, scorer: Scorer, asker: Asker, with_seen: 
     for place in range(0, linked, WIDTH):
         store(chances, place, exp2(load(chances, place) * _SHARPNESS))
         sums += load(chances, place)
-    scale = _LIKELY * negatives.count / total(sums)
+    scale = _LIKELY * negatives.wanted / total(sums)
     for place in range(0, linked, WIDTH):
         store(chances, place, load(chances, place) * scale)
 
@@ -92,8 +92,8 @@ def draw_samples(
             item = unsigned(scorer.singled[start + lowest_bit(bits)])
             count = _offer(negatives, scorer, pool, with_seen, items, count, item)
             bits &= bits - 1
-    recent = int(_RECENT * negatives.count)
-    for index in range(recent + int(_UNIFORM * negatives.count)):
+    recent = int(_RECENT * negatives.wanted)
+    for index in range(recent + int(_UNIFORM * negatives.wanted)):
         if index < recent:
             item = unsigned(draw_recent(activity, stream, index))
         else:
@@ -110,6 +110,6 @@ def draw_samples(
 @inlined
 def chance_of(negatives: Negatives, scorer: Scorer, pool: Pool, item: int, recent: float) -> float:
     """That the item is among the samples, from its chance in one draw of a recent event."""
-    draws = negatives.count * (_UNIFORM / pool.size + _RECENT * recent)
+    draws = negatives.wanted * (_UNIFORM / pool.size + _RECENT * recent)
     likely = min(1.0, float(negatives.chances[unsigned(scorer.slots[item] - 1)]))
     return min(1.0, likely + (1 - likely) * draws / (1 + 0.6 * draws))  # about 1 - exp(-draws)

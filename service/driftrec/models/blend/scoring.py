@@ -16,6 +16,7 @@ from driftrec.models.blend.state import (
     EVIDENCE_FEATURES,
     LONG_FEATURE,
     REPEATS,
+    SCORE_FEATURE,
     BlendState,
 )
 from driftrec.models.blend.taste import BRIEF, LONG, set_query
@@ -76,12 +77,20 @@ def fill_sheet(state: BlendState, asker: Asker, count: int) -> None:
         _add_affinities(state, count, part, BRIEF_FEATURE + part)
 
 
+@inlined
+def add_network(state: BlendState, count: int) -> None:
+    sheet = state.sheet
+    for row in range(count):
+        sheet.features[row, SCORE_FEATURE] = (sheet.scores[row] - sheet.priors[row]) * 0.2
+    correct(state.network, sheet.features, count, sheet.scores)
+
+
 @rescores(BlendState)
 def _rescore(state: BlendState, asker: Asker, keys: Array, count: int) -> None:
     sheet = state.sheet
     for row in range(count):
         sheet.items[row] = item_of(keys[row])
     fill_sheet(state, asker, count)
-    correct(state.network, sheet.features, count, sheet.scores)
+    add_network(state, count)
     for row in range(count):
         keys[row] = key_of(sheet.scores[row], sheet.items[row])

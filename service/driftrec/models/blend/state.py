@@ -17,8 +17,9 @@ from driftrec.models.blend.network import FEATURES, Network, new_network
 from driftrec.models.blend.taste import Taste, new_taste
 from driftrec.models.blend.weights import Weights, new_weights
 
-# An item's features: its counts, its affinity with each part of the taste, and its evidence.
-BRIEF_FEATURE, LONG_FEATURE, EVIDENCE_FEATURES = WIDTH - 2, WIDTH - 1, WIDTH
+# An item's features: its counts, its linear score (for the network alone), its affinity with each
+# part of the taste, and its evidence.
+SCORE_FEATURE, BRIEF_FEATURE, LONG_FEATURE, EVIDENCE_FEATURES = range(WIDTH - 3, WIDTH + 1)
 AFFINITY_SCALE = 0.25
 MIXED, REPEATS = 0, 1  # in `BlendState.tallies`
 
@@ -38,6 +39,7 @@ class Sheet(NamedTuple):
     features: Scratch
     priors: Scratch
     scores: Scratch
+    plain_scores: Scratch  # without links, and with the affinities at full weight
     chances: Scratch
     errors: Scratch
 
@@ -58,9 +60,9 @@ class BlendState(NamedTuple):
 def new_state(params: BlendParams) -> BlendState:
     rows = padded(max(2 * params.negatives, params.shortlist) + 1)
     evidence = new_evidence(params.linked, rows)
-    mix = np.array([INITIAL_WEIGHTS, *[np.where(IS_OWN, 1.0, 0.7)] * MOODS])
-    mix[0, [BRIEF_FEATURE, LONG_FEATURE]] = 1 / AFFINITY_SCALE
-    columns = (zeros(rows + WIDTH) for _ in range(4))
+    mix = np.array([INITIAL_WEIGHTS, *[np.where(IS_OWN, 0.5, 1.0)] * MOODS])
+    mix[0, [BRIEF_FEATURE, LONG_FEATURE]] = 0.5 / AFFINITY_SCALE
+    columns = (zeros(rows + WIDTH) for _ in range(5))
     return BlendState(
         scorer=new_scorer(params.factors, OWN_REACH, params.shortlist),
         activity=new_activity(),

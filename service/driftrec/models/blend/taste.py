@@ -15,7 +15,7 @@ from driftrec.kernels.ranking import Scorer
 from driftrec.kernels.vectors import add_scaled, clear, dot, norm, randomise, weighted_sum
 from driftrec.models.base import Asker, Event
 
-BRIEF, LONG, _GRADIENT = 0, 1, 2  # rows of `Taste.parts`
+BRIEF, LONG, _BOTH, _GRADIENT = range(4)  # rows of `Taste.parts`
 _TARGET = 2  # beside BRIEF and LONG, in `Taste.squares`
 _LENGTHS, _DECAYS = (10, 128), (0.6, 0.985)  # of each part
 _INITIAL_SIZE = 0.085  # an item's own vector starts at zero, which keeps it cheap to rule out
@@ -39,7 +39,7 @@ def new_taste(factors: int, learning_rate: float) -> Taste:
         brief_vectors=zeros((0, width)),
         long_vectors=zeros((0, width)),
         squares=zeros((0, 3)),
-        parts=zeros((3, width)),
+        parts=zeros((4, width)),
         shares=zeros((2, max(_LENGTHS))),
         factors=factors,
         learning_rate=np.float32(learning_rate),
@@ -99,13 +99,16 @@ def _step_part(taste: Taste, asker: Asker, part: int, vectors: Array) -> None:
 @inlined
 def step(taste: Taste, scorer: Scorer, asker: Asker, items: Array, errors: Array) -> None:
     """Raise each item's affinity with the asker in proportion to its error."""
-    square = dot(scorer.query, 0, scorer.query, 0) / np.float32(taste.factors)
+    clear(taste.parts, _BOTH)
+    for part in (BRIEF, LONG):
+        add_scaled(taste.parts, _BOTH, 1.0, taste.parts, part)
+    square = dot(taste.parts, _BOTH, taste.parts, _BOTH) / np.float32(taste.factors)
     clear(taste.parts, _GRADIENT)
     weighted_sum(taste.parts, _GRADIENT, scorer.vectors, items, errors)
     for index in range(len(items)):
         item, error = unsigned(items[index]), errors[index]
         rate = _rate(taste, item, _TARGET, error * error * square)
-        add_scaled(scorer.vectors, item, rate * error, scorer.query, 0)
+        add_scaled(scorer.vectors, item, rate * error, taste.parts, _BOTH)
         scorer.norms[item] = norm(scorer.vectors, item)
     _step_part(taste, asker, BRIEF, taste.brief_vectors)
     _step_part(taste, asker, LONG, taste.long_vectors)

@@ -1,0 +1,154 @@
+from itertools import chain
+
+import numpy as np
+import pytest
+
+from driftrec.engine import Engine, Snapshot
+from driftrec.errors import StoredDataError
+from driftrec.kernels import recent
+from driftrec.logfile import generate_log
+from driftrec.records import EraseItem, EraseUser, Events, ItemChange, ItemChanges, Merge, Upload
+from tests.engines import all_lists, apply, ask, engine_of, events, events_of, listed, settings
+
+LOG = generate_log(4000, users=100, items=200, typed=True, rated=True)
+
+
+def exported(engine):
+    return list(chain.from_iterable(engine.export()))
+
+
+def visitors(start, stop):
+    numbers = range(start, stop)
+    return Events(
+        [f"v{n}" for n in numbers], [f"i{n % 30}" for n in numbers], [1e9 + n for n in numbers]
+    )
+
+
+def random_records(seed):
+    random = np.random.default_rng(seed)
+    for start in range(0, len(LOG), 40):
+        yield events_of(LOG, start, start + 40)
+        user, other = map(str, random.choice(LOG.user_ids, 2))
+        item, time = str(random.choice(LOG.item_ids)), float(LOG.times[start])
+        change = ItemChange(
+            item, title=user, categories=[other], hidden=bool(random.random() < 0.3)
+        )
+        choices = (
+            *(Merge(user, other), EraseUser(user, time), EraseItem(item, time)),
+            *(ItemChanges([change]), events(f"{user} {item} dislike", time=time, ids=[item])),
+        )
+        yield choices[random.integers(len(choices))]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_snapshots_and_reads_between_steps_leave_no_trace(seed):
+    plain = engine_of("blend", *random_records(seed), max_users=40)
+    busy = engine_of("blend", max_users=40)
+    for number, record in enumerate(random_records(seed)):
+        for _ in busy.apply(record):
+            ask(busy, LOG.user_ids[number % 50], explain=True, explore=0.2, seen_types=["like"])
+        if number % 7 == seed:
+            busy = Engine.restore(busy.capture())
+    assert exported(busy) == exported(plain)
+    assert all_lists(busy, LOG.user_ids) == all_lists(plain, LOG.user_ids)
+
+
+def test_a_snapshot_is_not_changed_by_later_records():
+    engine = engine_of("blend", events_of(LOG, 0, 2000))
+    snapshot = engine.capture()
+    before = {path: array.copy() for path, array in snapshot.arrays.items()}
+    apply(engine, *random_records(0))
+    np.testing.assert_equal(snapshot.arrays, before)
+
+
+def test_another_layout_relearns_and_a_newer_format_is_refused():
+    engine = engine_of("blend", events_of(LOG))
+    meta, arrays = engine.capture()
+    facts = {path: array for path, array in arrays.items() if path.startswith("facts.")}
+    relearned = Engine.restore(Snapshot(meta | {"layout": 0}, facts))
+    assert all_lists(relearned, LOG.user_ids) == all_lists(engine, LOG.user_ids)
+    with pytest.raises(StoredDataError, match="upgrade driftrec"):
+        Engine.restore(Snapshot(meta | {"format": 99}, arrays))
+
+
+@pytest.mark.parametrize(
+    "path", ["model.scorer.vectors", "world.histories.cells", "facts.events.items"]
+)
+def test_a_snapshot_of_the_wrong_shape_is_refused(path):
+    meta, arrays = engine_of("blend", events_of(LOG, 0, 500)).capture()
+    with pytest.raises(StoredDataError):
+        Engine.restore(Snapshot(meta, arrays | {path: arrays[path][:-1]}))
+
+
+def test_ids_uploads_and_erasures_drop_repeats_across_a_snapshot():
+    engine = engine_of("trending", events("a x", "b x", ids=["1", None], upload=Upload("file", 0)))
+    apply(engine, Merge("guest", "b"), EraseUser("b", 1.8e9))
+    engine = Engine.restore(engine.capture())
+    assert apply(engine, events("a y", "c y", "c y", ids=["1", "2", "2"])).dropped == [0, 2]
+    assert apply(engine, events("d x", "d y", upload=Upload("file", 1))).dropped == [0]
+    assert apply(engine, events("b x", "guest x", "a z")).dropped == [0, 1]
+    assert apply(engine, events("b z", time=1.9e9)).dropped == []
+    assert engine.describe_user("b")["events"] == [{"item": "z", "time": 1.9e9}]
+
+
+def test_an_id_is_remembered_for_a_whole_generation(monkeypatch):
+    monkeypatch.setattr("driftrec.engine.repeats.GENERATION", 10)
+    engine = engine_of("trending")
+    for number in range(50):
+        apply(engine, events("a x", ids=[str(number)]))
+        assert apply(engine, events("a x", ids=[str(max(0, number - 9))])).dropped == [0]
+    assert apply(engine, events("a x", ids=["0"])).dropped == []
+    assert recent.GENERATION == 1_000_000
+
+
+def test_a_merge_joins_histories_in_order_and_late_events_follow():
+    engine = engine_of(
+        "blend", events("guest x", "ann y dislike", "guest y", "ann x dislike", "bo z")
+    )
+    assert apply(engine, Merge("guest", "ann"), Merge("guest", "ann")).conflict is None
+    assert "already merged" in apply(engine, Merge("guest", "bo")).conflict
+    assert listed(engine, "ann", include_seen=True, candidates=["x", "y"]) == ["y"]
+    apply(engine, events("guest z"))
+    assert [event["item"] for event in engine.describe_user("ann")["events"]] == list("xyyxz")
+    assert engine.stats()["users"] == 2
+
+
+def test_an_erased_user_leaves_no_bytes_and_their_slot_inherits_nothing():
+    engine = engine_of(
+        "blend", events_of(LOG), events("secret i1", "alias i2", values=[7.25, None])
+    )
+    apply(engine, Merge("alias", "secret"), EraseUser("secret", 1.8e9))
+    stored = b"".join(array.tobytes() for array in engine.capture().arrays.values())
+    assert not any(part in stored for part in (b"secret", b"alias", np.float64(7.25).tobytes()))
+    apply(engine, events("heir i3", "other i3", time=LOG.times[-1]))
+    assert {"i1", "i2"} < set(listed(engine, "heir", n=1000)) & set(listed(engine, "other", n=1000))
+
+
+def test_an_erased_item_leaves_histories_and_lists():
+    engine = engine_of("blend", events("a x", "a y", "b y", "b z"), EraseItem("y", 1.8e9))
+    assert engine.describe_item("y") is None
+    assert [event["item"] for event in engine.describe_user("a")["events"]] == ["x"]
+    assert listed(engine, "a", include_seen=True, candidates=["y", "z"]) == ["z"]
+    assert "y" not in listed(engine)
+
+
+@pytest.mark.parametrize("limit", [{"max_users": 500}, {"idle_seconds": 500.0}])
+def test_retention_keeps_the_state_flat(limit):
+    engine, sizes = engine_of("blend", **limit), []
+    for start in range(0, 10_000, 100):
+        apply(engine, visitors(start, start + 100), events("regular i0", time=1e9 + start + 99))
+        sizes.append(sum(array.nbytes for array in engine.capture().arrays.values()))
+    assert max(sizes[50:]) < 1.01 * max(sizes[:20])
+    assert 400 < engine.stats()["users"] <= 600
+    assert engine.describe_user("v9000") is None
+    assert len(engine.describe_user("v9999")["events"]) == 1
+    assert len(engine.describe_user("regular")["events"]) == 100
+
+
+def test_new_weights_relearn_from_the_facts():
+    engine = engine_of("trending", events("a x share", "b y", "c y"))
+    assert listed(engine) == ["y", "x"]
+    apply(engine, type(engine.settings)("trending", engine.settings.layout, {"share": 5}))
+    assert listed(engine) == ["x", "y"]
+    apply(engine, settings("trending"))
+    assert listed(engine) == ["y", "x"]

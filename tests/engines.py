@@ -1,0 +1,68 @@
+"""Short ways to drive an engine."""
+
+import numpy as np
+
+from driftrec.engine import LAYOUT, Engine, ListRequest, finish
+from driftrec.records import DEFAULT_WEIGHTS, Configure, Events
+
+NOW = 2e9
+
+
+def settings(spec, **more):
+    return Configure(spec, LAYOUT, DEFAULT_WEIGHTS, **more)
+
+
+def engine_of(spec, *records, **more):
+    engine = Engine(settings(spec, **more))
+    apply(engine, *records)
+    return engine
+
+
+def apply(engine, *records):
+    """The outcome of the last record."""
+    outcomes = [finish(engine.apply(record)) for record in records]
+    return outcomes[-1] if outcomes else None
+
+
+def events(*rows, time=1.7e9, **more):
+    """From rows like "ann tea" or "ann tea purchase"."""
+    users, items, types = zip(*([*row.split(), ""][:3] for row in rows), strict=True)
+    return Events(list(users), list(items), [time] * len(rows), list(types), **more)
+
+
+def events_of(log, start=0, stop=None):
+    part = slice(start, stop)
+    return Events(
+        [log.user_ids[user] for user in log.users[part]],
+        [log.item_ids[item] for item in log.items[part]],
+        log.times[part].tolist(),
+        [log.type_names[kind] for kind in log.types[part]],
+        None if log.values is None else log.values[part].tolist(),
+    )
+
+
+def ask(engine, user=None, **options):
+    return engine.recommend(ListRequest(user=user, **{"now": NOW} | options))
+
+
+def listed(engine, user=None, **options):
+    return [entry.item for entry in ask(engine, user, **options).items]
+
+
+def all_lists(engine, users, **options):
+    return [ask(engine, user, n=30, **options) for user in users]
+
+
+def ranks_by_asking(engine, log, start=0, stop=None, k=100, **options):
+    """Ask for a list before sending each event, as an app would. A miss is 0."""
+    ranks = []
+    for position in range(start, stop or len(log)):
+        event = events_of(log, position, position + 1)
+        items = listed(engine, event.users[0], n=k, **options)
+        ranks.append(items.index(event.items[0]) + 1 if event.items[0] in items else 0)
+        apply(engine, event)
+    return np.array(ranks)
+
+
+def ndcg(ranks):
+    return np.sum(1 / np.log2(ranks[ranks > 0] + 1)) / np.sum(ranks >= 0)

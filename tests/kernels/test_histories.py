@@ -1,0 +1,61 @@
+import numba
+import numpy as np
+
+from driftrec.kernels import histories as kernels
+from driftrec.kernels.arrays import finish, grown
+from driftrec.kernels.recent import add_new, new_generation
+
+
+@numba.njit
+def record(histories, user, item, position, weight):
+    assert kernels.cells_needed(histories, user) <= len(histories.cells)
+    kernels.record(histories, user, item, position, weight)
+
+
+@numba.njit
+def standings(histories, user, items):
+    return [kernels.standing(kernels.touched_by(histories, user), item) for item in range(items)]
+
+
+def test_histories_match_lists_and_dicts_through_growth_and_reuse():
+    random, users, items = np.random.default_rng(0), 6, 3000
+    histories = finish(
+        grown(finish(grown(kernels.new_histories(), "user", users)), "cell", 200_000)
+    )
+    positions, standing = [[] for _ in range(users)], [{} for _ in range(users)]
+    for position in range(20_000):
+        user, item = int(users * random.random() ** 3), int(random.integers(items))
+        weight = float(random.choice([1, 1, 1, 0, -1]))
+        record(histories, user, item, position, weight)
+        positions[user].append(position)
+        if weight:
+            standing[user][item] = kernels.SEEN if weight > 0 else kernels.DISLIKED
+        if position % 3001 == 3000:
+            kernels.forget(histories, user)
+            positions[user], standing[user] = [], {}
+    for user in range(users):
+        assert kernels.positions_of(histories, user).tolist() == positions[user]
+        expected = [standing[user].get(item, kernels.UNSEEN) for item in range(items)]
+        assert standings(histories, user, items) == expected
+
+
+def test_recent_digests_match_a_set():
+    random, previous, current, seen = (
+        np.random.default_rng(0),
+        new_generation(),
+        new_generation(),
+        set(),
+    )
+    pool = random.integers(2**64, size=2000, dtype=np.uint64)
+    pool[:500] |= np.uint64(2**64 - 2**40)  # these all start at the last cell, and wrap around
+    for batch in range(10):
+        if batch == 5:
+            previous, current = current, new_generation()
+        digests, repeated = (
+            np.append(random.choice(pool, 300), np.uint64(0)),
+            np.zeros(301, np.bool_),
+        )
+        added = add_new(current, previous, digests, repeated)
+        expected = [digest in seen or bool(seen.add(digest)) for digest in digests[:-1].tolist()]
+        assert repeated.tolist() == [*expected, False]
+        assert added == expected.count(False)
