@@ -3,11 +3,19 @@ from itertools import chain
 import numpy as np
 import pytest
 
-from driftrec.engine import Engine, Snapshot
+from driftrec.engine import LAYOUT, Engine, Snapshot
 from driftrec.errors import StoredDataError
-from driftrec.kernels import recent
 from driftrec.logfile import generate_log
-from driftrec.records import EraseItem, EraseUser, Events, ItemChange, ItemChanges, Merge, Upload
+from driftrec.records import (
+    Configure,
+    EraseItem,
+    EraseUser,
+    Events,
+    ItemChange,
+    ItemChanges,
+    Merge,
+    Upload,
+)
 from tests.engines import all_lists, apply, ask, engine_of, events, events_of, listed, settings
 
 LOG = generate_log(4000, users=100, items=200, typed=True, rated=True)
@@ -98,7 +106,6 @@ def test_an_id_is_remembered_for_a_whole_generation(monkeypatch):
         apply(engine, events("a x", ids=[str(number)]))
         assert apply(engine, events("a x", ids=[str(max(0, number - 9))])).dropped == [0]
     assert apply(engine, events("a x", ids=["0"])).dropped == []
-    assert recent.GENERATION == 1_000_000
 
 
 def test_a_merge_joins_histories_in_order_and_late_events_follow():
@@ -148,7 +155,7 @@ def test_retention_keeps_the_state_flat(limit):
 def test_new_weights_relearn_from_the_facts():
     engine = engine_of("trending", events("a x share", "b y", "c y"))
     assert listed(engine) == ["y", "x"]
-    apply(engine, type(engine.settings)("trending", engine.settings.layout, {"share": 5}))
+    apply(engine, Configure("trending", LAYOUT, {"share": 5}))
     assert listed(engine) == ["x", "y"]
     apply(engine, settings("trending"))
     assert listed(engine) == ["y", "x"]

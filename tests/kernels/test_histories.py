@@ -8,8 +8,9 @@ from driftrec.kernels.recent import add_new, new_generation
 
 @numba.njit
 def record(histories, user, item, position, weight):
-    assert kernels.cells_needed(histories, user) <= len(histories.cells)
+    needed = kernels.cells_needed(histories, user)
     kernels.record(histories, user, item, position, weight)
+    return needed
 
 
 @numba.njit
@@ -26,7 +27,8 @@ def test_histories_match_lists_and_dicts_through_growth_and_reuse():
     for position in range(20_000):
         user, item = int(users * random.random() ** 3), int(random.integers(items))
         weight = float(random.choice([1, 1, 1, 0, -1]))
-        record(histories, user, item, position, weight)
+        needed = record(histories, user, item, position, weight)
+        assert 16 * histories.used_lines[0] <= needed <= len(histories.cells)
         positions[user].append(position)
         if weight:
             standing[user][item] = kernels.SEEN if weight > 0 else kernels.DISLIKED

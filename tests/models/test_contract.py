@@ -87,7 +87,7 @@ def test_batches_reads_snapshots_and_relearning_change_nothing(name):
 
 @online_models
 def test_a_new_user_and_a_new_item_count_at_once(name):
-    engine = engine_of(name, events_of(LOG), events("newcomer novelty"))
+    engine = engine_of(name, events_of(LOG), events("newcomer novelty", values=[4.0]))
     assert ask(engine, "newcomer").source == "model"
     assert "novelty" in listed(engine, LOG.user_ids[0], n=1000)
     assert "novelty" not in listed(engine, "newcomer", n=1000)
