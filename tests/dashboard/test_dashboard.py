@@ -120,6 +120,18 @@ def test_a_dropped_log_is_raced_once_an_option_settles_its_error(dashboard, serv
     expect(dashboard.locator("#race .problem")).to_be_empty()
 
 
+def test_a_chosen_file_that_has_since_changed_is_named_as_the_cause(dashboard, tmp_path):
+    (log := tmp_path / "log.csv").write_text(LOG)
+    set_option(dashboard, "k", "0")
+    with dashboard.expect_file_chooser() as choice:
+        dashboard.get_by_text("Choose a file").press("Enter")
+    choice.value.set_files(log)
+    expect(dashboard.locator("#race .problem")).to_contain_text("k:")
+    log.unlink()
+    dashboard.get_by_text("Race again").click()
+    expect(dashboard.locator("#race .problem")).to_contain_text("log.csv is a folder, or has")
+
+
 def test_a_race_on_the_stored_events_shows_progress_and_can_be_cancelled(dashboard):
     set_option(dashboard, "models", "mf:negatives=1000 " * 30)
     dashboard.get_by_text("Use the stored events").click()

@@ -7,7 +7,8 @@ const LEAST_TICK_GAP = { x: 70, y: 32 };
 const COLOURS = 8;
 
 /** The classes of the series at this place. Past the last colour, lines are dashed. */
-export const seriesClass = (place) => `series-${place % COLOURS}${place < COLOURS ? "" : " dashed"}`;
+export const seriesClass = (place) =>
+  `series-${place % COLOURS}${place < COLOURS ? "" : " dashed"}`;
 
 export const legend = (name, place) =>
   html("span", { class: `legend ${seriesClass(place)}` }, html("bdi", {}, name));
@@ -27,7 +28,8 @@ function multiples(step, low, high) {
 const scale = (low, high, start, end) => (value) =>
   start + (end - start) * (high > low ? (value - low) / (high - low) : 0.5);
 
-const pathOf = (points) => `M${points.map(([x, y]) => `${x.toFixed(1)},${y.toFixed(1)}`).join("L")}`;
+const pathOf = (points) =>
+  `M${points.map(([x, y]) => `${x.toFixed(1)},${y.toFixed(1)}`).join("L")}`;
 
 /** A curve with no axes, stretched to its box. */
 export function sparkline(values) {
@@ -98,7 +100,9 @@ class LineChart extends HTMLElement {
     ]);
     const ticks = multiples(across, xs[0], xs.at(-1))
       .filter((value) => x(value) < right - 12)
-      .map((value) => svg("text", { class: "x", x: x(value), y: bottom + 18 }, xTick(value, across)));
+      .map((value) =>
+        svg("text", { class: "x", x: x(value), y: bottom + 18 }, xTick(value, across)),
+      );
     const curves = series.map(({ ys }, place) => {
       const line = pathOf(ys.map((value, index) => [x(xs[index]), y(value)]));
       return svg(

@@ -19,9 +19,18 @@ export const find = (selector) => document.querySelector(selector);
 
 /** The first cell of each row is its heading. */
 export function table(label, headings, rows) {
-  const head = html("tr", {}, headings.map((text) => html("th", { scope: "col" }, text)));
+  const head = html(
+    "tr",
+    {},
+    headings.map((text) => html("th", { scope: "col" }, text)),
+  );
   const body = rows.map(([first, ...cells]) =>
-    html("tr", {}, html("th", { scope: "row" }, first), cells.map((cell) => html("td", {}, cell))),
+    html(
+      "tr",
+      {},
+      html("th", { scope: "row" }, first),
+      cells.map((cell) => html("td", {}, cell)),
+    ),
   );
   return html(
     "div",
@@ -42,7 +51,11 @@ export const count = (number, one, many = `${one}s`) =>
   `${whole(number)} ${number === 1 ? one : many}`;
 
 export function duration(seconds) {
-  const units = [["d", 86400], ["h", 3600], ["min", 60]];
+  const units = [
+    ["d", 86400],
+    ["h", 3600],
+    ["min", 60],
+  ];
   const [name, size] = units.find(([, size]) => seconds >= 2 * size) ?? ["s", 1];
   return `${whole(Math.floor(Math.max(0, seconds) / size))} ${name}`;
 }

@@ -2,7 +2,7 @@
 
 import { find, html } from "./dom.js";
 import { answering, explained, nameOf, noItems } from "./lists.js";
-import { recommend } from "./service.js";
+import { LIST_LENGTH, recommend } from "./service.js";
 
 const answer = answering(find("#guest"));
 let clicks = [];
@@ -19,18 +19,29 @@ function movement(item, place) {
 async function guestView() {
   const { items } = await recommend({ history: clicks.map(({ item }) => item) });
   const rows = items.map((entry, place) => {
-    const onclick = () => browse([...clicks.filter(({ item }) => item !== entry.item), entry], place);
+    const onclick = () =>
+      browse([...clicks.filter(({ item }) => item !== entry.item), entry], place);
     const parts = [explained(entry, clicks), movement(entry.item, place)];
     return html("li", { "data-item": entry.item }, html("button", { onclick }, parts));
   });
-  return rows.length ? html("ol", { class: "list ranked", "aria-label": "Your list" }, rows) : noItems();
+  return rows.length
+    ? html("ol", { class: "list ranked", "aria-label": "Your list" }, rows)
+    : noItems();
 }
 
 function showClicks() {
   const chips = clicks.map((entry) => {
-    const onclick = () => browse(clicks.filter((other) => other !== entry), 0);
+    const onclick = () =>
+      browse(
+        clicks.filter((other) => other !== entry),
+        0,
+      );
     const label = `Remove ${nameOf(entry)}`;
-    return html("button", { class: "chip", "aria-label": label, onclick }, html("bdi", {}, nameOf(entry)));
+    return html(
+      "button",
+      { class: "chip", "aria-label": label, onclick },
+      html("bdi", {}, nameOf(entry)),
+    );
   });
   const none = html("span", { class: "quiet" }, "No clicks yet");
   find("#guest .clicks").replaceChildren(...(chips.length ? chips.reverse() : [none]));
@@ -50,10 +61,11 @@ function browse(newClicks, focusPlace) {
   });
 }
 
-/** Fill the list while it is empty. A full one stays still until it is clicked. */
+/** Fill the list while it is short. A full one stays still until it is clicked. */
 export function offerItems({ events }) {
   const isUpToDate = events === eventsWhenAsked && !find("#guest .problem").textContent;
-  if (listed.length || isUpToDate || find("#guest [aria-busy=true]")) return;
+  if (listed.length === LIST_LENGTH || isUpToDate || find("#guest [aria-busy=true]")) return;
+  if (find("#guest :focus")) return;
   eventsWhenAsked = events;
   browse(clicks);
 }

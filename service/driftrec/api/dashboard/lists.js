@@ -2,7 +2,11 @@
 
 import { html } from "./dom.js";
 
-const REASONS = { trending: "Trending now", new: "New in the catalogue", profile: "Fits the history" };
+const REASONS = {
+  trending: "Trending now",
+  new: "New in the catalogue",
+  profile: "Fits the history",
+};
 
 export const nameOf = ({ item, title }) => title || item;
 
@@ -11,7 +15,11 @@ export function itemLines(entry, detail, inFull = detail) {
   return html(
     "span",
     { class: "item" },
-    html("bdi", { title: entry.title ? `${entry.title}\n${entry.item}` : entry.item }, nameOf(entry)),
+    html(
+      "bdi",
+      { title: entry.title ? `${entry.title}\n${entry.item}` : entry.item },
+      nameOf(entry),
+    ),
     html("small", { title: inFull }, detail),
   );
 }
@@ -20,7 +28,9 @@ export function itemLines(entry, detail, inFull = detail) {
 export function explained(entry, history) {
   const { kind, items } = entry.reason ?? {};
   if (kind !== "history") return itemLines(entry, REASONS[kind] ?? "");
-  const names = items.map((item) => nameOf(history.findLast((past) => past.item === item) ?? { item }));
+  const names = items.map((item) =>
+    nameOf(history.findLast((past) => past.item === item) ?? { item }),
+  );
   const others = names.length > 1 ? ` and ${names.length - 1} more` : "";
   return itemLines(entry, `Because of ${names[0]}${others}`, names.join("\n"));
 }

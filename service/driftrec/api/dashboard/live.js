@@ -32,7 +32,10 @@ function showRate({ events_per_second: rate, backlog }) {
 }
 
 function showLatency({ latency_ms }) {
-  const routes = APP_ROUTES.filter((route) => route in latency_ms).map((route) => [route, latency_ms[route]]);
+  const routes = APP_ROUTES.filter((route) => route in latency_ms).map((route) => [
+    route,
+    latency_ms[route],
+  ]);
   if (!routes.length) {
     showTile("latency", "–", "No requests in the last minute");
     return find("#routes").replaceChildren();
@@ -40,7 +43,10 @@ function showLatency({ latency_ms }) {
   const [route, { p50, p99 }] = routes[0];
   showTile("latency", milliseconds(p50), `/${route}, p99\u00a0${milliseconds(p99)}`);
   const rows = routes.map(([route, { requests, p50, p99 }]) => [
-    `/${route}`, compact(requests), milliseconds(p50), milliseconds(p99),
+    `/${route}`,
+    compact(requests),
+    milliseconds(p50),
+    milliseconds(p99),
   ]);
   find("#routes").replaceChildren(table("Latency", ["Last minute", "Calls", "p50", "p99"], rows));
 }
@@ -107,7 +113,7 @@ export function showStats(stats) {
       ["Uptime", duration(stats.uptime_seconds)],
     ]),
   );
-  const key = find("#lock").hidden ? "" : ' \\\n  -H "Authorization: Bearer $DRIFTREC_API_KEY"';
+  const key = find("#lock").hidden ? "" : ' \\\n  -H "Authorization: Bearer $KEY"';
   const example = `curl ${new URL("events", location)}${key} \\\n  -d '{"user": "u1", "item": "i9"}'`;
   // Writing the same text again would undo a selection.
   if (find("#example").textContent !== example) find("#example").textContent = example;

@@ -16,7 +16,10 @@ const REFUSALS = {
 function setState(state, trouble = "") {
   document.body.dataset.state = state.toLowerCase();
   // A screen reader would announce even an unchanged text.
-  for (const [node, text] of [[find("#state"), state], [find("#trouble"), trouble]]) {
+  for (const [node, text] of [
+    [find("#state"), state],
+    [find("#trouble"), trouble],
+  ]) {
     if (node.textContent !== text) node.textContent = text;
   }
 }

@@ -71,14 +71,30 @@ async function race(log) {
   }
 }
 
-const raceFile = (file) => file && race({ name: file.name, read: () => file });
+/** Else an upload that fails on the file would look like a service that does not answer. */
+async function readable(file) {
+  await file
+    .slice(0, 1)
+    .arrayBuffer()
+    .catch(() => {
+      throw new Error(
+        `${file.name} is a folder, or has changed since it was chosen. Choose the file again.`,
+      );
+    });
+  return file;
+}
+
+const raceFile = (file) => file && race({ name: file.name, read: () => readable(file) });
 
 export function offerStoredEvents({ events }) {
   find("#use-stored").hidden = !events || events > MOST_STORED_EVENTS;
 }
 
 find("#use-stored").onclick = () =>
-  race({ name: "the stored events", read: async (signal) => (await call("export", { signal })).blob() });
+  race({
+    name: "the stored events",
+    read: async (signal) => (await call("export", { signal })).blob(),
+  });
 
 find("#choose").onclick = () => picker.click();
 picker.onchange = () => {

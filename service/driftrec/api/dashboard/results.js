@@ -18,7 +18,9 @@ function comparison(label, results, columns) {
   const shown = columns.filter(([, value]) => results.some((result) => value(result) != null));
   const rows = results.map((result, place) => [
     legend(result.model, place),
-    ...shown.map(([, value, format]) => (value(result) == null ? "" : format(value(result), place))),
+    ...shown.map(([, value, format]) =>
+      value(result) == null ? "" : format(value(result), place),
+    ),
   ]);
   return table(label, [label, ...shown.map(([heading]) => heading)], rows);
 }
@@ -74,7 +76,12 @@ function curves({ log, results }, title, field) {
     xTick: compact,
     caption: (index) => count(xs[index], "event") + (log.columns.time ? ` · ${day(index)}` : ""),
   });
-  const caption = html("figcaption", {}, title, html("span", { class: "quiet" }, " by events scored"));
+  const caption = html(
+    "figcaption",
+    {},
+    title,
+    html("span", { class: "quiet" }, " by events scored"),
+  );
   return html("figure", {}, caption, chart);
 }
 
@@ -88,7 +95,9 @@ function summary({ log, results, protocol, split, include_seen, score_types, bas
     score_types && `only ${score_types} scored`,
     baskets && "baskets ranked whole",
     `seed ${seed}`,
-  ].filter(Boolean).join(" · ");
+  ]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 function notes({ log, results, baskets }) {
@@ -98,7 +107,8 @@ function notes({ log, results, baskets }) {
       "share of items in sampled lists, and Popular the share of their places that the top 1% take.",
     columns.length && `Columns: ${columns.join(", ")}.`,
     log.skipped && `Skipped ${count(log.skipped, "row")} with no user or item.`,
-    log.tied_share >= NOTABLE_TIES && !baskets &&
+    log.tied_share >= NOTABLE_TIES &&
+      !baskets &&
       `${percent(log.tied_share)} of events share their time with another, and are taken in file order.`,
     ...results.map(({ note }) => note && `Note: ${note}.`),
   ].filter(Boolean);
@@ -120,6 +130,10 @@ export function resultsView(report) {
       : html("p", { class: "empty" }, "No event of this log could be scored."),
     byEvent(report),
     first.per_user && byUser(report),
-    html("ul", { class: "notes" }, notes(report).map((note) => html("li", {}, note))),
+    html(
+      "ul",
+      { class: "notes" },
+      notes(report).map((note) => html("li", {}, note)),
+    ),
   );
 }

@@ -2,6 +2,7 @@
 
 const KEY = "driftrec-admin-key";
 const PATIENCE_MS = 10_000;
+export const LIST_LENGTH = 8;
 
 export const hasKey = () => sessionStorage.getItem(KEY) !== null;
 export const forgetKey = () => sessionStorage.removeItem(KEY);
@@ -15,19 +16,23 @@ export async function call(path, options = {}) {
   const headers = { ...options.headers };
   if (hasKey()) headers.Authorization = `Bearer ${sessionStorage.getItem(KEY)}`;
   const signal = options.signal ?? AbortSignal.timeout(PATIENCE_MS);
-  const response = await fetch(path, { ...options, headers, signal, cache: "no-store" }).catch(() => {
-    throw new Error("The service does not answer.");
-  });
+  const response = await fetch(path, { ...options, headers, signal, cache: "no-store" }).catch(
+    () => {
+      throw new Error("The service does not answer.");
+    },
+  );
   if (response.ok) return response;
   const { status } = response;
   const body = await response.json().catch(() => null); // a proxy's refusal is not JSON
-  throw Object.assign(new Error(body?.error?.message ?? `The answer was HTTP ${status}.`), { status });
+  throw Object.assign(new Error(body?.error?.message ?? `The answer was HTTP ${status}.`), {
+    status,
+  });
 }
 
 export const get = async (path) => (await call(path)).json();
 
 export async function recommend(question) {
-  const body = JSON.stringify({ ...question, n: 8, explain: true });
+  const body = JSON.stringify({ ...question, n: LIST_LENGTH, explain: true });
   return (await call("recommend", { method: "POST", body })).json();
 }
 
@@ -35,7 +40,7 @@ export async function recommend(question) {
 export async function* linesOf(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let chunk; !(chunk = await reader.read()).done; ) {
+  for (let chunk; !(chunk = await reader.read()).done;) {
     const lines = (rest + chunk.value).split("\n");
     rest = lines.pop();
     yield* lines.map((line) => JSON.parse(line));

@@ -9,16 +9,32 @@ const EVENTS_SHOWN = 100;
 const answer = answering(find("#user"));
 
 function historyView(stored) {
-  if (!stored) return [html("h3", {}, "History"), html("p", { class: "empty" }, "Nothing is stored about this user.")];
+  if (!stored)
+    return [
+      html("h3", {}, "History"),
+      html("p", { class: "empty" }, "Nothing is stored about this user."),
+    ];
   const { user, events, aliases } = stored;
-  const rows = events.slice(-EVENTS_SHOWN).reverse().map((event) => {
-    const rating = event.value === undefined ? "" : `rated ${event.value}`;
-    const age = `${duration(Date.now() / 1000 - event.time)} ago`;
-    return html("li", {}, itemLines(event, [event.type, rating, age].filter(Boolean).join(" · ")));
-  });
+  const rows = events
+    .slice(-EVENTS_SHOWN)
+    .reverse()
+    .map((event) => {
+      const rating = event.value === undefined ? "" : `rated ${event.value}`;
+      const age = `${duration(Date.now() / 1000 - event.time)} ago`;
+      return html(
+        "li",
+        {},
+        itemLines(event, [event.type, rating, age].filter(Boolean).join(" · ")),
+      );
+    });
   const part = rows.length < events.length ? `latest ${rows.length} of ` : "";
   return [
-    html("h3", {}, "History", html("span", { class: "quiet" }, part + count(events.length, "event"))),
+    html(
+      "h3",
+      {},
+      "History",
+      html("span", { class: "quiet" }, part + count(events.length, "event")),
+    ),
     html("ol", { class: "list history", tabindex: 0, "aria-label": "History" }, rows),
     aliases.length && html("p", { class: "quiet" }, `Merged into ${user}: ${aliases.join(", ")}`),
   ];
@@ -27,8 +43,15 @@ function historyView(stored) {
 function listView({ items, source }, events) {
   const rows = items.map((entry) => html("li", {}, explained(entry, events)));
   return [
-    html("h3", {}, "Recommended", html("span", { class: "quiet" }, `from ${source === "model" ? "the model" : source}`)),
-    rows.length ? html("ol", { class: "list ranked", "aria-label": "Recommended" }, rows) : noItems(),
+    html(
+      "h3",
+      {},
+      "Recommended",
+      html("span", { class: "quiet" }, `from ${source === "model" ? "the model" : source}`),
+    ),
+    rows.length
+      ? html("ol", { class: "list ranked", "aria-label": "Recommended" }, rows)
+      : noItems(),
   ];
 }
 
@@ -38,7 +61,11 @@ async function userView(user) {
     if (error.status !== 404) throw error;
   });
   const halves = [historyView(stored), listView(listing, stored?.events ?? [])];
-  return html("div", { class: "halves" }, halves.map((half) => html("div", {}, half)));
+  return html(
+    "div",
+    { class: "halves" },
+    halves.map((half) => html("div", {}, half)),
+  );
 }
 
 find("#user form").onsubmit = (event) => {
