@@ -40,8 +40,8 @@ _MARGIN = 0.1  # of the range, on each side: a sigmoid never reaches its own end
 
 class OmfParams(Params):
     factors: int = Field(16, ge=1, le=512, description="Length of each vector")
-    learning_rate: float = Field(0.07, gt=0, le=1, description="Step size")
-    l2: float = Field(0.1, ge=0, le=10, description="Pull of each vector towards zero")
+    learning_rate: float = Field(0.1, gt=0, le=1, description="Step size")
+    l2: float = Field(0.05, ge=0, le=10, description="Pull of each vector towards zero")
     link: Literal["identity", "sigmoid"] = Field("identity", description="identity or sigmoid")
     method: Literal["sgd", "averaging"] = Field("sgd", description="sgd or (dual) averaging")
     epochs: int = Field(20, ge=1, le=1000, description="Passes, with an offline split only")
