@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from annotated_types import Ge, Gt, Le
 
-from driftrec.engine import LAYOUT, Engine
+from driftrec.engine import LAYOUT, Engine, Recommender
 from driftrec.errors import InputError
 from driftrec.evaluation import ReplayOptions, rank_events, source_of
+from driftrec.evaluation.course import course_of
+from driftrec.evaluation.passes import run_pass
 from driftrec.logfile import generate_log
 from driftrec.models import MODELS, parse_spec
 from driftrec.records import Configure, Events
@@ -26,6 +28,8 @@ from tests.engines import (
 LOG = generate_log(3000, users=80, items=400, tastes=4, typed=True, rated=True)
 every_model = pytest.mark.parametrize("name", MODELS)
 online_models = pytest.mark.parametrize("name", [name for name in MODELS if MODELS[name].online])
+batch_models = pytest.mark.parametrize("name", [x for x in MODELS if not MODELS[x].online])
+rating_models = pytest.mark.parametrize("name", [x for x in MODELS if MODELS[x].rates])
 
 
 def replayed(name, log=LOG, **options):
@@ -96,6 +100,7 @@ def test_a_new_user_and_a_new_item_count_at_once(name):
 @online_models
 def test_one_user_cannot_flood_the_lists(name):
     flood = Events(["bot"] * 20_000, ["spam"] * 20_000, [LOG.times[-1]] * 20_000)
+    flood.values = [5.0] * 20_000
     engine = engine_of(name, events_of(LOG), flood)
     lists = [listed(engine, user, n=5) for user in [*LOG.user_ids, "stranger"]]
     assert np.mean(["spam" in items for items in lists]) < 0.1
@@ -130,3 +135,29 @@ def test_every_number_stays_finite(name):
             assert path.startswith("facts.") or np.isfinite(array).all(), (spec, path)
         lists = all_lists(engine, ["u0", "u1"], include_seen=True, history=["i1"])
         assert np.isfinite([entry.score for listing in lists for entry in listing.items]).all()
+
+
+@batch_models
+def test_a_batch_model_says_why_it_cannot_be_served(name):
+    with pytest.raises(InputError, match="batches"):
+        Recommender(name)
+
+
+@batch_models
+def test_a_batch_model_has_lists_from_its_first_fit(name):
+    ranks = replayed(f"{name}:refit_events=1000", protocol="strict")
+    assert not ranks[:1000].any()
+    assert ranks[1000:1020].any()
+
+
+@rating_models
+def test_a_rating_is_predicted_within_the_scale_and_before_it_is_read(name):
+    def predicted(log):
+        return run_pass(parse_spec(name), course_of(log, ReplayOptions())).predictions
+
+    changed = generate_log(3000, users=80, items=400, tastes=4, typed=True, rated=True)
+    changed.values[2000:] = 1
+    first, second = predicted(LOG), predicted(changed)
+    assert 1 <= first[100:].min() < first[100:].max() <= 5
+    np.testing.assert_array_equal(first[:2001], second[:2001])
+    assert second[2500:].mean() < first[2500:].mean() - 0.2

@@ -12,7 +12,7 @@ from driftrec.evaluation.passes import run_pass
 from driftrec.evaluation.replay import figures_of
 from driftrec.kernels.arrays import finish, grown
 from driftrec.logfile import Log, generate_log
-from driftrec.models import MODELS, parse_spec
+from driftrec.models import parse_spec
 from driftrec.models.base import Batch
 from driftrec.models.batch.cells import rows_of
 from driftrec.models.batch.factors import random_vectors
@@ -27,7 +27,6 @@ IS_RATED = RANDOM.random((USERS, ITEMS)) < 0.5
 RATINGS = np.where(IS_RATED, RANDOM.uniform(1, 5, IS_RATED.shape), np.nan)
 COUNTS = IS_RATED * RANDOM.integers(1, 4, IS_RATED.shape)
 SIMILARITIES = ["cosine", "pearson", "manhattan", "euclidean", "minkowski", "hamming"]
-BATCH_MODELS = [name for name, model in MODELS.items() if not model.online]
 
 
 def fit(text):
@@ -149,18 +148,6 @@ def test_batch_models_find_tastes_in_a_log_with_no_ratings(model):
     log = generate_log(8000, 300, 240, tastes=4, drift=0)
     found, popular = (figures(x, log, split="random", k=20)["ndcg"] for x in (model, "popular"))
     assert found > 1.3 * popular
-
-
-@pytest.mark.parametrize("model", BATCH_MODELS)
-def test_a_batch_model_never_sees_later_events(model):
-    log = generate_log(600, 20, 50, rated=True)
-    cut = {
-        name: getattr(log, name)[:400] for name in ("users", "items", "types", "times", "values")
-    }
-    spec, options = parse_spec(f"{model}:refit_events=150"), ReplayOptions()
-    whole, part = (run_pass(spec, course_of(x, options)) for x in (log, replace(log, **cut)))
-    np.testing.assert_array_equal(whole.ranks[:400], part.ranks)
-    np.testing.assert_array_equal(whole.predictions[:400], part.predictions)
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,7 @@ def _open_names(model: str) -> list[str]:
     """What the model says is worth searching, less what the SPEC fixes."""
     params = parse_spec(model).params
     numbers = [name for name, value in params if type(value) in (int, float) and value > 0]
+    numbers = [name for name in numbers if name != "factors"]  # each width costs a compile
     fixed = {part.partition("=")[0].strip() for part in model.partition(":")[2].split(",")}
     return [name for name in params.searched or numbers if name not in fixed]
 

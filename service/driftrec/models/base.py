@@ -25,7 +25,7 @@ class Params(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True
     )
-    searched: ClassVar[tuple[str, ...]] = ()  # what `tune` varies; if empty, every positive number
+    searched: ClassVar[tuple[str, ...]] = ()  # what `tune` varies; if empty, most positive numbers
 
     def changed(self) -> dict[str, Any]:
         """The fewest settings that give these parameters."""
