@@ -5,17 +5,19 @@ from driftrec.kernels import histories as kernels
 from driftrec.kernels.arrays import finish, grown
 from driftrec.kernels.recent import add_new, new_generation
 
+njit = numba.njit(_nrt=False)  # as the kernels are: they return arrays without counting references
 
-@numba.njit
+
+@njit
 def record(histories, user, item, position, weight):
     needed = kernels.cells_needed(histories, user)
     kernels.record(histories, user, item, position, weight)
     return needed
 
 
-@numba.njit
-def standings(histories, user, items):
-    return [kernels.standing(kernels.touched_by(histories, user), item) for item in range(items)]
+@njit
+def standing_of(histories, user, item):
+    return kernels.standing(kernels.touched_by(histories, user), item)
 
 
 def test_histories_match_lists_and_dicts_through_growth_and_reuse():
@@ -38,7 +40,7 @@ def test_histories_match_lists_and_dicts_through_growth_and_reuse():
     for user in range(users):
         assert kernels.positions_of(histories, user).tolist() == positions[user]
         expected = [standing[user].get(item, kernels.UNSEEN) for item in range(items)]
-        assert standings(histories, user, items) == expected
+        assert [standing_of(histories, user, item) for item in range(items)] == expected
 
 
 def test_recent_digests_match_a_set():
