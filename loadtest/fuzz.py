@@ -21,6 +21,7 @@ def fuzz(service, *flags):
     service.post("/events", generate_log(2000, 50, 100).events())
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{service.url}/openapi.json"]
     command += ["--checks", CHECKS, "--seed", "1", "--generation-database", "none", *flags]
+    command += ["--request-timeout", "240"]  # the first replay of a model compiles it
     return subprocess.run(command, cwd=service.folder, capture_output=True, text=True)
 
 
