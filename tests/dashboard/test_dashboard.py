@@ -55,7 +55,7 @@ def test_the_figures_are_those_of_stats(dashboard, service):
     expect(dashboard.locator("#scores dd")).to_contain_text([f"{model:.3f}", f"{trending:.3f}"])
     expect(dashboard.locator("#totals dd")).to_contain_text(["3,003", str(stats["users"])])
     expect(dashboard.locator("#rate strong")).to_have_text(re.compile(r"^\d"))
-    expect(dashboard.locator("#latency")).to_contain_text(re.compile(r"\d\sms/recommend"))
+    expect(dashboard.locator("#latency")).to_contain_text(re.compile(r"\d\sms\s+/recommend"))
     expect(dashboard.locator("#snapshot strong")).to_have_text(re.compile(r"^\d+ s$"))
     expect(dashboard.locator("#lag strong")).to_have_text("0 s")
 
