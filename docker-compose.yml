@@ -15,6 +15,8 @@ x-service: &service
   environment:
     <<: *keys
     DRIFTREC_REDIS_URL: redis://redis:6379/0
+    # With no keys only localhost and these names are answered, so no web page can reach the port.
+    DRIFTREC_ALLOWED_HOSTS: driftrec,replica-1,replica-2,proxy,${DRIFTREC_ALLOWED_HOSTS:-}
     DRIFTREC_MODEL: ${DRIFTREC_MODEL:-}
     DRIFTREC_EVENT_WEIGHTS: ${DRIFTREC_EVENT_WEIGHTS:-}
   depends_on:

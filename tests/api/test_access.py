@@ -55,5 +55,12 @@ def test_no_auth_takes_any_host_but_no_foreign_page(start_service):
     assert service.http.get("/stats", headers={"Origin": "https://x.test"}).status_code == 403
 
 
+def test_allowed_hosts_narrow_no_auth(start_service):
+    service = start_service("--model", "mf", "--no-auth", env={"DRIFTREC_ALLOWED_HOSTS": "Recs,b"})
+    hosts = ["recs:8000", "localhost:8080", "rebound.test:8000"]
+    statuses = [service.http.get("/stats", headers={"Host": host}).status_code for host in hosts]
+    assert statuses == [200, 200, 403]
+
+
 def test_a_port_in_use_is_one_clear_line(bench, service):
     assert "cannot listen" in refusal_to_start(bench.service("--port", service.http.base_url.port))

@@ -39,6 +39,11 @@ def test_health_answers_head_too(service):
     assert all(service.http.head(f"/health/{check}").is_success for check in ("live", "ready"))
 
 
+def test_a_browser_checks_the_dashboard_for_a_newer_one(service):
+    for path in "/", "/static/index.html":
+        assert service.http.get(path).headers["cache-control"] == "no-cache"
+
+
 def test_logs_are_json_lines(service):
     lines = [json.loads(line) for line in service.output().splitlines()]
     assert any(line["message"].startswith(f"ready on {service.url}") for line in lines)

@@ -23,7 +23,8 @@ class Access:
             for level, keys in ((API, settings.api_key), (ADMIN, settings.admin_key))
             for key in keys
         }
-        self._any_host = settings.no_auth
+        self._names = frozenset(name.lower() for name in settings.allowed_hosts)
+        self._any_host = settings.no_auth and not self._names
 
     def level(self, scope: Scope) -> int:
         headers = dict(scope["headers"])
@@ -34,8 +35,10 @@ class Access:
 
         # A page on another site can make a browser call us, even by a name that it points here.
         host, origin = headers.get(b"host", b"localhost"), headers.get(b"origin")
-        if not self._any_host and not _names_this_machine(host):
-            raise HTTPException(403, "with no keys set, the Host header must name this machine")
+        if not self._any_host and not _is_ours(host, self._names):
+            raise HTTPException(
+                403, "with no keys set, the Host must be this machine or in DRIFTREC_ALLOWED_HOSTS"
+            )
         if origin and origin.partition(b"://")[2] != host:
             behind_proxy = self._any_host and headers.get(b"sec-fetch-site") == b"same-origin"
             if not behind_proxy:
@@ -62,8 +65,9 @@ def requiring(needed: int) -> Callable[[Request], Coroutine[Any, Any, None]]:
 
 
 @lru_cache(64)
-def _names_this_machine(host: bytes) -> bool:
+def _is_ours(host: bytes, names: frozenset[str]) -> bool:
     try:
-        return is_loopback(urlsplit(f"//{host.decode()}").hostname or "")
+        name = urlsplit(f"//{host.decode()}").hostname or ""
     except ValueError:
         return False
+    return is_loopback(name) or name in names

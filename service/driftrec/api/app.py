@@ -72,13 +72,16 @@ class Gate:
     async def _through_fastapi(self, scope: Scope, receive: Receive, send: Send) -> int:
         status = 500
 
-        async def noting_status(message: Message) -> None:
+        async def relay(message: Message) -> None:
             nonlocal status
-            status = message.get("status", status)
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                # Or a browser could mix the dashboard's old and new scripts after an upgrade.
+                message["headers"] = [*message["headers"], (b"cache-control", b"no-cache")]
             await send(message)
 
         try:
-            await self._app(scope, receive, noting_status)
+            await self._app(scope, receive, relay)
         except Exception:
             if status != 500:  # else `refusal` has answered, and logged it
                 raise

@@ -33,6 +33,7 @@ class Settings(BaseSettings):
     api_key: Keys = []
     admin_key: Keys = []
     no_auth: bool = False
+    allowed_hosts: Annotated[set[str], NoDecode, BeforeValidator(_split)] = set()
 
     data_dir: Path = Path("driftrec-data")
     redis_url: SecretStr | None = None
