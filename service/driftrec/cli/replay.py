@@ -105,13 +105,13 @@ def replay(
     say_how_log_was_read(report["log"]["columns"], report["log"]["skipped"])
     if ranks:
         write_ranks(report, ranks)
-    (print_json if as_json else print_report)(report)
     if page:
         write_report(report, "standard input" if file == "-" else Path(file).name, page)
     if plots:
         from driftrec.evaluation.plots import plot_report
 
         plot_report(report, plots)
+    (print_json if as_json else print_report)(report)  # last: a closed pipe ends the run
 
 
 def _check_outputs(file: str, outputs: dict[str, Path | None]) -> None:

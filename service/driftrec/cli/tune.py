@@ -68,9 +68,9 @@ def tune(
         read = read_log(file, columns, dates=dates, encoding=encoding, separator=separator)
         report = tune_log(read.log, replay, options, advance)
     say_how_log_was_read(read.mapping, read.skipped)
-    (print_json if as_json else _print)(report)
     if plot:
         plots.save(plots.trial_panels(report["trials"], report["metric"], bool(grid)), plot)
+    (print_json if as_json else _print)(report)
 
 
 def _print(report: dict[str, Any]) -> None:
