@@ -17,7 +17,8 @@ from loadtest.speed.tools import Connection, bodies, feed, heading, row
 USERS = 50_000
 _RECOMMEND = f'wrk.format("GET", "/recommend/u" .. math.random(0, {USERS - 1}))'
 _EVENT = """wrk.format("POST", "/events", {["Content-Type"] = "application/json"},
-    '{"user":"u' .. math.random(50000) .. '","item":"i' .. math.floor(10000 ^ math.random()) .. '"}')"""
+    '{"user":"u' .. math.random(50000) ..
+    '","item":"i' .. math.floor(10000 ^ math.random()) .. '"}')"""
 
 
 def recommend(run):

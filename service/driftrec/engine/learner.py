@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from driftrec.engine.kernels.lists import NO_LIST, Question, answer
 from driftrec.engine.kernels.steps import Trial, refile, run
 from driftrec.engine.kernels.world import Source, new_world
 from driftrec.kernels.arrays import WIDTH, Array, Steps, arrays_of, grown
 from driftrec.kernels.histories import COUNT, TAKEN, Histories, forget, positions_of
+from driftrec.kernels.jit import Pinned
 from driftrec.models import Spec
 
 LAYOUT = 1  # raise it whenever derived arrays change shape or meaning; services then relearn
@@ -32,7 +34,39 @@ class Learner:
         self.spec = spec
         self.model: Any = spec.new_state()
         self.world = new_world(seed)
+        # Each kernel, for the model and for trending.
+        self._runs, self._answers = (Pinned(run), Pinned(run)), (Pinned(answer), Pinned(answer))
         self._slice = 16  # events
+
+    def answer(
+        self,
+        source: Source,
+        question: Question,
+        items: Array,
+        scores: Array,
+        trending: bool = False,
+    ) -> int:
+        """See the kernel `answer`."""
+        model = self.world.trending if trending else self.model
+        count: int = self._answers[trending].call(
+            model, self.world, source, question, items, scores
+        )
+        return count
+
+    def best(self, source: Source, question: Question, n: int) -> tuple[Array, Array, bool]:
+        """Items, scores, and whether they are the model's. A stranger gets what is trending."""
+        items, scores = np.empty(n, np.int32), np.empty(n, np.float32)
+        count = self.answer(source, question, items, scores)
+        if not (is_personal := count != NO_LIST):
+            question = question._replace(as_stranger=True)
+            count = self.answer(source, question, items, scores, trending=True)
+        return items[:count], scores[:count], is_personal
+
+    def rank(self, source: Source, position: int, trial: Trial, trending: bool) -> int:
+        """The rank of one event, which is not learned."""
+        model = self.world.trending if trending else self.model
+        self._runs[trending].call(model, self.world, source, position, position + 1, trial)
+        return int(trial.ranks[0])
 
     def reserve(self, users: int, items: int) -> Steps[None]:
         """Make room for these totals."""
@@ -45,7 +79,9 @@ class Learner:
 
     def run(self, source: Source, start: int, stop: int, trial: Trial) -> Steps[None]:
         """One pass over the events from `start` up to `stop`."""
-        while (reached := run(self.model, self.world, source, start, stop, trial)) < stop:
+        while (
+            reached := self._runs[0].call(self.model, self.world, source, start, stop, trial)
+        ) < stop:
             histories = yield from _with_more_cells(self.world.histories)
             self.world = self.world._replace(histories=histories)
             start, trial = reached, trial._replace(ranks=trial.ranks[reached - start :])

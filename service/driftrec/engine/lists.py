@@ -4,7 +4,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from driftrec.engine.facts import Facts
-from driftrec.engine.kernels.lists import NO_LIST, Question, answer, first_allowed
+from driftrec.engine.kernels.lists import Question, first_allowed
 from driftrec.engine.kernels.world import LEARNED, Source
 from driftrec.engine.learner import Learner
 from driftrec.engine.listing import (
@@ -26,7 +26,7 @@ def make_list(facts: Facts, learner: Learner, source: Source, request: ListReque
     question = _question(facts, learner, request, listed)
     is_limited = request.candidates is not None or bool(request.category)
     n = 0 if is_limited and not len(question.among) else request.n
-    items, scores, is_personal = _best(learner, source, question, n)
+    items, scores, is_personal = learner.best(source, question, n)
     reasons = reasons_for(facts, learner, source, question, items) if request.explain else None
 
     slots, values = items.tolist(), scores.tolist()
@@ -83,18 +83,6 @@ def _question(facts: Facts, learner: Learner, request: ListRequest, listed: Arra
 def _listed_by_name(request: ListRequest, listed: Array) -> list[str]:
     candidates = request.candidates or ()
     return [candidates[~mark] for mark in listed.tolist() if 0 <= ~mark < len(candidates)]
-
-
-def _best(
-    learner: Learner, source: Source, question: Question, n: int
-) -> tuple[Array, Array, bool]:
-    """The model's list, or trending where it knows nothing of the asker."""
-    items, scores = np.empty(n, np.int32), np.empty(n, np.float32)
-    count = answer(learner.model, learner.world, source, question, items, scores)
-    if not (is_personal := count != NO_LIST):
-        stranger = question._replace(as_stranger=True)
-        count = answer(learner.world.trending, learner.world, source, stranger, items, scores)
-    return items[:count], scores[:count], is_personal
 
 
 def _without_events(

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from driftrec.engine.kernels.steps import UNSCORED, Trial, run
+from driftrec.engine.kernels.steps import UNSCORED, Trial
 from driftrec.engine.kernels.world import Source
 from driftrec.engine.learner import Learner
 
@@ -48,9 +48,8 @@ class Monitor:
     def judge(self, learner: Learner, source: Source, position: int) -> None:
         began, gains = time.monotonic(), []
         trial = Trial(self._ranks, learn=False, now=time.time())
-        for model in (learner.model, learner.world.trending):
-            run(model, learner.world, source, position, position + 1, trial)
-            rank = int(self._ranks[0])
+        for trending in (False, True):
+            rank = learner.rank(source, position, trial, trending)
             gains.append(1 / math.log2(rank + 1) if rank > 0 else 0.0)
         if rank != UNSCORED:
             point = self._open_point(trial.now)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from driftrec.engine.facts import Facts
-from driftrec.engine.kernels.lists import NO_LIST, Question, answer
+from driftrec.engine.kernels.lists import NO_LIST, Question
 from driftrec.engine.kernels.world import Source
 from driftrec.engine.learner import Learner
 from driftrec.kernels.arrays import Array
@@ -24,7 +24,7 @@ def reasons_for(
         return {}
     causes = _recent_items(facts, learner, question)
     pulls = np.array([_pull(learner, source, question, cause, items) for cause in causes])
-    trending = _scores(learner.world.trending, learner, source, question, len(slots))
+    trending = _scores(learner, source, question, len(slots), trending=True)
     is_personal = bool(pulls.any())
     reasons: dict[int, dict[str, Any]] = {}
     for place, slot in enumerate(slots):
@@ -53,10 +53,10 @@ def _recent_items(facts: Facts, learner: Learner, question: Question) -> list[in
 
 
 def _scores(
-    model: Any, learner: Learner, source: Source, question: Question, n: int
+    learner: Learner, source: Source, question: Question, n: int, trending: bool = False
 ) -> dict[int, float]:
     items, scores = np.empty(n, np.int32), np.empty(n, np.float32)
-    count = answer(model, learner.world, source, question._replace(as_stranger=True), items, scores)
+    count = learner.answer(source, question._replace(as_stranger=True), items, scores, trending)
     count = 0 if count == NO_LIST else count
     return dict(zip(items[:count].tolist(), scores[:count].tolist(), strict=True))
 
@@ -66,6 +66,6 @@ def _pull(
 ) -> list[float]:
     """How much more like the cause each item is than it is like nothing."""
     alone = Question(-1, np.array([cause], np.int32), items, items[:0], True, True, question.now)
-    lifted = _scores(learner.model, learner, source, alone, len(items))
-    plain = _scores(learner.model, learner, source, alone._replace(lent=items[:0]), len(items))
+    lifted = _scores(learner, source, alone, len(items))
+    plain = _scores(learner, source, alone._replace(lent=items[:0]), len(items))
     return [lifted.get(item, 0.0) - plain.get(item, 0.0) for item in items.tolist()]

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from driftrec.engine.kernels.lists import NO_LIST, Question, answer
+from driftrec.engine.kernels.lists import NO_LIST, Question
 from driftrec.engine.learner import Learner
 from driftrec.evaluation.course import Course
 from driftrec.evaluation.metrics import mean
@@ -55,13 +55,13 @@ class Sampler:
 
     def _take_list(self, learner: Learner, user: int) -> bool:
         """Returns whether the list was the model's own."""
-        options, source, world = self._course.options, self._course.source, learner.world
+        options, source = self._course.options, self._course.source
         items, scores = np.empty(_LIST_LENGTH, np.int32), np.empty(_LIST_LENGTH, np.float32)
         question = Question(user, _NONE, _NONE, _NONE, options.include_seen, False, 0.0)
-        count = answer(learner.model, world, source, question, items, scores)
+        count = learner.answer(source, question, items, scores)
         if not (is_own := count != NO_LIST) and options.protocol == "live":
             question = question._replace(as_stranger=True)
-            count = answer(world.trending, world, source, question, items, scores)
+            count = learner.answer(source, question, items, scores, trending=True)
         if count > 0:
             self._lists.append(items[:count])
         return is_own

@@ -83,3 +83,17 @@ def specialisable(default: Function) -> Callable[[type], Callable[[Any], Any]]:
         return bodies.get(state.instance_class, default)
 
     return lambda state_class: lambda body: bodies.setdefault(state_class, body)
+
+
+class Pinned:
+    """A kernel for one set of argument types, which it takes from its first call.
+
+    numba would inspect every array of a model on every call, and that costs more than a list.
+    """
+
+    def __init__(self, compiled: Any) -> None:
+        def first_call(*arguments: Any) -> Any:
+            self.call = compiled.compile(tuple(map(numba.typeof, arguments)))
+            return self.call(*arguments)
+
+        self.call: Callable[..., Any] = first_call

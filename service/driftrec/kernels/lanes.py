@@ -20,6 +20,8 @@ Lanes = Any  # exists in compiled code only
 _INT = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTS = ir.VectorType(_INT, WIDTH)
+_BYTES = ir.VectorType(ir.IntType(8), WIDTH)
+_CELL_TYPES = (types.float32, types.int8)  # of the arrays that lanes are loaded from and stored to
 
 _lanes = type("LanesType", (types.Type,), {})("Lanes")
 register_model(type(_lanes))(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
@@ -101,6 +103,7 @@ least = _operation(types.float32, _least)
 fold_2, fold_4, fold_8, fold_16 = map(_folding, (8, 4, 2, 1))
 multiply_add = _operation(_lanes, lambda builder, a, b, c: _llvm(builder, "fmuladd", a, b, c))
 root = _operation(_lanes, lambda builder, a: _llvm(builder, "sqrt", a))
+rounded = _operation(_lanes, lambda builder, a: _llvm(builder, "rint", a))
 floor = _operation(_lanes, lambda builder, a: _llvm(builder, "floor", a))
 # Where the first operand is NaN, these two give the second.
 maximum = _operation(_lanes, lambda builder, a, b: _where(builder, ">", a, b, a, b))
@@ -155,22 +158,27 @@ def _address(context: Any, builder: Any, signature: Any, values: Any, span: int 
 
 def _load(_: Any, array: Any, position: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=4)
+        cells = builder.load(_address(context, builder, signature, values), align=1)
+        return builder.sitofp(cells, _FLOATS) if array.dtype == types.int8 else cells
 
-    return (_lanes(array, position), generate) if array.dtype == types.float32 else None
+    return (_lanes(array, position), generate) if array.dtype in _CELL_TYPES else None
 
 
 def _store(_: Any, array: Any, position: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature, values), align=4)
+        cells = builder.fptosi(values[2], _BYTES) if array.dtype == types.int8 else values[2]
+        builder.store(cells, _address(context, builder, signature, values), align=1)
 
-    return (types.void(array, position, _lanes), generate) if array.dtype == types.float32 else None
+    return (types.void(array, position, _lanes), generate) if array.dtype in _CELL_TYPES else None
 
 
 def _pack(_: Any, array: Any, position: Any, source: Any, bits: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = values[2]
-        if source != _lanes:
+        if isinstance(source, types.Array):
+            whole = context.make_array(source)(context, builder, vector).data
+            vector = builder.load(builder.bitcast(whole, _INTS.as_pointer()), align=4)
+        elif source != _lanes:
             first = context.cast(builder, vector, source, types.int32)
             vector = builder.add(_repeat(builder, first), _INTS(list(range(WIDTH))))
         flags = builder.trunc(values[3], ir.IntType(WIDTH))
@@ -224,11 +232,12 @@ def _assume_width(_: Any, matrix: Any, blocks: Any) -> Any:
 load = intrinsic(_load)
 store = intrinsic(_store)
 matches = intrinsic(_matches)  # one bit for each of sixteen int32 cells that equals a number
-# Stores the flagged lanes side by side, over sixteen cells, and counts them. A whole number in
-# place of lanes stands for itself and the fifteen after it.
+# Stores the flagged lanes side by side, over sixteen cells, and counts them. In place of lanes, a
+# whole number stands for itself and the next fifteen, and an int32 array for its first sixteen.
 pack = intrinsic(_pack)
 # Tells the compiler that a matrix has sixteen columns for each entry of a tuple. A tuple's length
-# is part of its type, so loops over the columns unroll.
+# is part of its type, so loops over the columns unroll. It holds only in a function that, with what
+# it inlines, goes on to use the matrix.
 assume_width = intrinsic(_assume_width)
 prefetch = intrinsic(_prefetch)
 lowest_bit = intrinsic(_lowest_bit)

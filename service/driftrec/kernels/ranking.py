@@ -3,7 +3,9 @@
     score = base + query vector . item vector
 
 The base is the item's prior, unless the query has given that item a base of its own. A scan
-skips an item only where prior + |query vector| x |item vector| cannot reach the list.
+skips an item only where prior + |query vector| x |item vector| cannot reach the list or, for a
+model that keeps 8-bit sketches of its vectors, where the sketch's score plus its greatest
+possible error cannot. A scan waits on memory, and a sketch is a quarter of a vector's size.
 """
 
 from typing import NamedTuple
@@ -14,12 +16,23 @@ from driftrec.kernels.arrays import WIDTH, Array, ItemScratch, PerItem, Scratch,
 from driftrec.kernels.histories import Touched, standing
 from driftrec.kernels.jit import inlined, outlined, unsigned, wide
 from driftrec.kernels.keys import key_of, move_best_first, score_of
-from driftrec.kernels.lanes import assume_width, at_least, load, lowest_bit, pack, store
+from driftrec.kernels.lanes import (
+    assume_width,
+    at_least,
+    load,
+    lowest_bit,
+    maximum,
+    minimum,
+    pack,
+    rounded,
+    store,
+)
 from driftrec.kernels.vectors import dot, dots, norm
 
 NO_FLOOR = -0x7F800001 << 32  # the key of minus infinity
 NO_CEILING = 0x7F800000 << 32
 _ROUNDING = 1.0001  # keeps the bound above a dot product that was rounded up
+_SKETCH_SIZE = 127.0
 _CHUNK = 1024  # items whose bounds are tested before their survivors are scored
 
 
@@ -29,6 +42,7 @@ class Scorer(NamedTuple):
     priors: PerItem
     vectors: PerItem
     norms: PerItem  # of the vectors; whoever moves a vector sets its norm
+    sketches: PerItem  # 127 x vector / norm, rounded; of width 0 where the model keeps none
     query: Scratch  # one row
     prior_weight: Scratch
     slots: ItemScratch  # by item: 1 + its place in `singled`, or 0
@@ -37,17 +51,19 @@ class Scorer(NamedTuple):
     singled_count: Scratch
     survivors: Scratch  # the items of one chunk that pass the bound
     survivor_scores: Scratch
+    survivor_norms: Scratch
     blocks: tuple[int, ...]  # for `assume_width`
     reach: int  # how many of a user's latest events the model reads
     shortlist: int  # how many of the best items it scores a second time
 
 
-def new_scorer(factors: int, reach: int, shortlist: int = 0) -> Scorer:
+def new_scorer(factors: int, reach: int, shortlist: int = 0, sketched: bool = False) -> Scorer:
     width = padded(factors)
     return Scorer(
         priors=zeros(0),
         vectors=zeros((0, width)),
         norms=zeros(0),
+        sketches=zeros((0, width * sketched), np.int8),
         query=zeros((1, width)),
         prior_weight=zeros(1),
         slots=zeros(0, np.int32),
@@ -56,6 +72,7 @@ def new_scorer(factors: int, reach: int, shortlist: int = 0) -> Scorer:
         singled_count=zeros(1, np.int64),
         survivors=zeros(_CHUNK + WIDTH, np.int32),
         survivor_scores=zeros(_CHUNK + WIDTH),
+        survivor_norms=zeros(_CHUNK + WIDTH),
         blocks=(0,) * (width // WIDTH),
         reach=reach,
         shortlist=shortlist,
@@ -93,14 +110,18 @@ def is_eligible(only: Filter, item: int) -> bool:
 
 
 @inlined
-def assume_widths(scorer: Scorer) -> None:
-    assume_width(scorer.vectors, scorer.blocks)
-    assume_width(scorer.query, scorer.blocks)
+def refresh_bounds(scorer: Scorer, item: int) -> None:
+    """Set the norm and the sketch of a vector that has moved."""
+    length = scorer.norms[item] = norm(scorer.vectors, item)
+    assume_width(scorer.sketches, scorer.blocks)
+    scale = np.float32(_SKETCH_SIZE) / (length + np.float32(1e-18))
+    for column in range(0, scorer.sketches.shape[1], WIDTH):
+        scaled = minimum(load(scorer.vectors, (item, column)) * scale, _SKETCH_SIZE)
+        store(scorer.sketches, (item, column), rounded(maximum(scaled, -_SKETCH_SIZE)))
 
 
 @inlined
 def clear_query(scorer: Scorer) -> None:
-    assume_widths(scorer)
     for place in range(scorer.singled_count[0]):
         scorer.slots[unsigned(scorer.singled[place])] = scorer.bases[place] = 0
     scorer.singled_count[0] = 0
@@ -145,7 +166,8 @@ def _sift_listed(scorer: Scorer, items: Array, start: int, stop: int, bar: Bar) 
         item = unsigned(items[unsigned(index)])
         base = _base(scorer, item)
         scorer.survivors[unsigned(count)], scorer.survivor_scores[unsigned(count)] = item, base
-        count += base + bar.query_norm * scorer.norms[item] >= bar.score
+        length = scorer.survivor_norms[unsigned(count)] = scorer.norms[item]
+        count += base + bar.query_norm * length >= bar.score
     return count
 
 
@@ -154,11 +176,34 @@ def _sift_range(scorer: Scorer, start: int, stop: int, bar: Bar) -> int:
     """The same for a range of items, by their priors."""
     count, prior_weight = 0, scorer.prior_weight[0]
     for tile in range(start, stop, WIDTH):
-        priors = load(scorer.priors, tile) * prior_weight
-        bits = at_least(load(scorer.norms, tile) * bar.query_norm + priors, bar.score)
+        priors, norms = load(scorer.priors, tile) * prior_weight, load(scorer.norms, tile)
+        bits = at_least(norms * bar.query_norm + priors, bar.score)
         if bits:
             pack(scorer.survivors, count, tile, bits)
+            pack(scorer.survivor_norms, count, norms, bits)
             count += pack(scorer.survivor_scores, count, priors, bits)
+    return count
+
+
+@inlined
+def first_lanes(count: int) -> int:
+    """A bit for each of the first lanes."""
+    return (1 << min(WIDTH, count)) - 1
+
+
+@inlined
+def _sift_sketches(scorer: Scorer, survivors: int, bar: Bar) -> int:
+    """Keep those of the survivors whose sketch may reach the bar."""
+    assume_width(scorer.sketches, scorer.blocks)
+    # Each cell is off by 0.5 at most; a little more covers the rounding of floats.
+    error, count = bar.query_norm * np.float32(0.51 * np.sqrt(scorer.sketches.shape[1])), 0
+    for group in range(0, survivors, WIDTH):
+        most = dots(scorer.query, 0, scorer.sketches, scorer.survivors, group) + error
+        bases, norms = load(scorer.survivor_scores, group), load(scorer.survivor_norms, group)
+        bits = at_least(most * norms * (1 / _SKETCH_SIZE) + bases, bar.score)
+        bits &= first_lanes(survivors - group)
+        pack(scorer.survivors, count, scorer.survivors[group:], bits)
+        count += pack(scorer.survivor_scores, count, bases, bits)
     return count
 
 
@@ -172,7 +217,8 @@ def collect(
     and the search stops at `wanted`. It also stops on finding that many above `enough`.
      `among`, unless it is empty, holds the distinct items to try.
     """
-    assume_widths(scorer)
+    assume_width(scorer.vectors, scorer.blocks)
+    assume_width(scorer.query, scorer.blocks)
     counting, has_vectors = floor != NO_FLOOR, scorer.query.shape[1] > 0
     query_norm = np.float32(_ROUNDING * norm(scorer.query, 0) if has_vectors else 0.0)
     # Items that were singled out come first: they are likely to be good, which raises the bar.
@@ -187,13 +233,15 @@ def collect(
             survivors = _sift_listed(scorer, listed, start, stop, bar)
         else:
             survivors = _sift_range(scorer, start - len(listed), stop - len(listed), bar)
+        if scorer.sketches.shape[1]:
+            survivors = _sift_sketches(scorer, survivors, bar)
         start = stop
         for group in range(0, survivors, WIDTH):
             scores = load(scorer.survivor_scores, group)
             if has_vectors:  # entries beyond the last survivor are stale, but still items
                 scores += dots(scorer.query, 0, scorer.vectors, scorer.survivors, group)
             store(scorer.survivor_scores, group, scores)
-            bits = at_least(scores, score_of(floor)) & ((1 << min(WIDTH, survivors - group)) - 1)
+            bits = at_least(scores, score_of(floor)) & first_lanes(survivors - group)
             while bits:
                 index = unsigned(group + lowest_bit(bits))
                 bits &= bits - 1

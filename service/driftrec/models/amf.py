@@ -64,7 +64,7 @@ def _set_shares(state: AmfState, asker: Asker) -> None:
 @prepares(AmfState)
 def _prepare(state: AmfState, asker: Asker) -> bool:
     assume_width(state.history_vectors, state.scorer.blocks)
-    assume_width(state.user_step, state.scorer.blocks)
+    assume_width(state.scorer.query, state.scorer.blocks)
     _set_shares(state, asker)
     items = asker.past.items[: asker.length]
     weighted_sum(state.scorer.query, 0, state.history_vectors, items, state.shares)
@@ -76,6 +76,7 @@ def _learn(state: AmfState, asker: Asker, event: Event, pool: Pool) -> None:
     if event.is_new_item:
         initialise(state.descent, state.history_vectors, event.item, event, OWN_VECTOR)
     # The history moves once, by the sum of all steps: an event costs history + negatives.
+    assume_width(state.history_vectors, state.scorer.blocks)
     clear(state.user_step, 0)
     descend(state.descent, state.scorer, asker, event, pool, state.user_step)
     for back in range(asker.length):

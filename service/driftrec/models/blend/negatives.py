@@ -9,7 +9,7 @@ from driftrec.kernels.draws import below, draw
 from driftrec.kernels.histories import UNSEEN, standing
 from driftrec.kernels.jit import inlined, unsigned
 from driftrec.kernels.lanes import at_least, load, lowest_bit, spread, store, total
-from driftrec.kernels.ranking import Scorer, single_out
+from driftrec.kernels.ranking import Scorer, first_lanes, single_out
 from driftrec.kernels.vectors import exp2
 from driftrec.models.base import Asker, Event, Pool
 from driftrec.models.blend.activity import Activity, draw_recent
@@ -87,7 +87,7 @@ def draw_samples(
     offset = below(stream, -1, _NOISE)
     for start in range(0, linked, WIDTH):
         bits = at_least(load(negatives.chances, start), load(negatives.noise, start + offset))
-        bits &= (1 << min(WIDTH, linked - start)) - 1
+        bits &= first_lanes(linked - start)
         while bits:
             item = unsigned(scorer.singled[start + lowest_bit(bits)])
             count = _offer(negatives, scorer, pool, with_seen, items, count, item)

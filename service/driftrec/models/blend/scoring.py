@@ -3,7 +3,7 @@
 from driftrec.kernels.arrays import WIDTH, Array
 from driftrec.kernels.jit import inlined, unsigned
 from driftrec.kernels.keys import item_of, key_of
-from driftrec.kernels.lanes import Lanes, load, store, total
+from driftrec.kernels.lanes import Lanes, assume_width, load, store, total
 from driftrec.kernels.vectors import dots
 from driftrec.models.base import Asker, prepares, rescores
 from driftrec.models.blend.activity import as_features, counts_of, draw_chances, now
@@ -52,6 +52,8 @@ def _prepare(state: BlendState, asker: Asker) -> bool:
 @inlined
 def _add_affinities(state: BlendState, count: int, part: int, feature: int) -> None:
     sheet, weight = state.sheet, state.mix.values[0, feature]
+    assume_width(state.taste.parts, state.scorer.blocks)
+    assume_width(state.scorer.vectors, state.scorer.blocks)
     for start in range(0, count, WIDTH):
         affinities = dots(state.taste.parts, part, state.scorer.vectors, sheet.items, start)
         store(sheet.errors, start, affinities * AFFINITY_SCALE)

@@ -25,6 +25,8 @@ MIXED, REPEATS = 0, 1  # in `BlendState.tallies`
 
 
 class BlendParams(Params):
+    searched = ("learning_rate", "linked")
+
     factors: int = Field(32, ge=1, le=512, description="Length of each vector")
     learning_rate: float = Field(0.15, ge=0, le=10, description="Step size of the vectors")
     negatives: int = Field(50, ge=5, le=1000, description="Items that an event is compared with")
@@ -64,7 +66,7 @@ def new_state(params: BlendParams) -> BlendState:
     mix[0, [BRIEF_FEATURE, LONG_FEATURE]] = 0.5 / AFFINITY_SCALE
     columns = (zeros(rows + WIDTH) for _ in range(5))
     return BlendState(
-        scorer=new_scorer(params.factors, OWN_REACH, params.shortlist),
+        scorer=new_scorer(params.factors, OWN_REACH, params.shortlist, sketched=True),
         activity=new_activity(),
         links=new_links(),
         taste=new_taste(params.factors, params.learning_rate),

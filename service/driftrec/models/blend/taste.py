@@ -11,8 +11,8 @@ from driftrec.kernels.arrays import Array, PerItem, Scratch, padded, zeros
 from driftrec.kernels.draws import draw
 from driftrec.kernels.jit import inlined, unsigned
 from driftrec.kernels.lanes import assume_width
-from driftrec.kernels.ranking import Scorer
-from driftrec.kernels.vectors import add_scaled, clear, dot, norm, randomise, weighted_sum
+from driftrec.kernels.ranking import Scorer, refresh_bounds
+from driftrec.kernels.vectors import add_scaled, clear, dot, randomise, weighted_sum
 from driftrec.models.base import Asker, Event
 
 BRIEF, LONG, _BOTH, _GRADIENT = range(4)  # rows of `Taste.parts`
@@ -99,6 +99,10 @@ def _step_part(taste: Taste, asker: Asker, part: int, vectors: Array) -> None:
 @inlined
 def step(taste: Taste, scorer: Scorer, asker: Asker, items: Array, errors: Array) -> None:
     """Raise each item's affinity with the asker in proportion to its error."""
+    assume_width(taste.parts, scorer.blocks)
+    assume_width(taste.brief_vectors, scorer.blocks)
+    assume_width(taste.long_vectors, scorer.blocks)
+    assume_width(scorer.vectors, scorer.blocks)
     clear(taste.parts, _BOTH)
     for part in (BRIEF, LONG):
         add_scaled(taste.parts, _BOTH, 1.0, taste.parts, part)
@@ -109,6 +113,6 @@ def step(taste: Taste, scorer: Scorer, asker: Asker, items: Array, errors: Array
         item, error = unsigned(items[index]), errors[index]
         rate = _rate(taste, item, _TARGET, error * error * square)
         add_scaled(scorer.vectors, item, rate * error, taste.parts, _BOTH)
-        scorer.norms[item] = norm(scorer.vectors, item)
+        refresh_bounds(scorer, item)
     _step_part(taste, asker, BRIEF, taste.brief_vectors)
     _step_part(taste, asker, LONG, taste.long_vectors)

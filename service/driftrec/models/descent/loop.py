@@ -8,7 +8,7 @@ from driftrec.kernels.arrays import WIDTH, Array, Scratch, zeros
 from driftrec.kernels.draws import below, draw
 from driftrec.kernels.histories import UNSEEN, standing
 from driftrec.kernels.jit import inlined, unsigned
-from driftrec.kernels.lanes import load, multiply_add, spread, store, total
+from driftrec.kernels.lanes import assume_width, load, multiply_add, spread, store, total
 from driftrec.kernels.ranking import Scorer
 from driftrec.kernels.vectors import clamped, dot, flushed, randomise
 from driftrec.models.base import Asker, Event, Pool
@@ -74,6 +74,9 @@ def descend(
 
     Where `moved` is the query itself, each step sees the ones before it.
     """
+    assume_width(scorer.vectors, scorer.blocks)
+    assume_width(scorer.query, scorer.blocks)
+    assume_width(moved, scorer.blocks)
     if event.is_new_item:
         initialise(descent, scorer.vectors, event.item, event, ITEM_VECTOR)
     rule, positive = rule_of(descent.devices), unsigned(event.item)
