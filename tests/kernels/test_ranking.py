@@ -8,6 +8,12 @@ from driftrec.kernels.histories import SEEN, Touched
 
 
 @numba.njit
+def sketch(scorer):
+    for item in range(len(scorer.norms)):
+        ranking.refresh_bounds(scorer, item)
+
+
+@numba.njit
 def best(scorer, only, own_items, own_bases, among, wanted):
     for index in range(len(own_items)):
         scorer.bases[ranking.single_out(scorer, own_items[index])] = own_bases[index]
@@ -21,11 +27,13 @@ def best(scorer, only, own_items, own_bases, among, wanted):
 def test_the_pruned_scan_equals_sorting_everything(seed):
     random = np.random.default_rng(seed)
     count, wanted = int(random.choice([1, 16, 100, 5000])), int(random.choice([1, 10, 150]))
-    scorer = finish(grown(ranking.new_scorer(20, reach=0), "item", count))
+    scorer = finish(grown(ranking.new_scorer(20, 0, sketched=seed % 4 < 2), "item", count))
     # Small whole numbers: every sum is exact, and there are many ties.
     scorer.priors[:count] = random.integers(-30, 30, count)
     scorer.vectors[:count] = random.integers(-2, 3, (count, 32)) * (random.random((count, 1)) < 0.3)
     scorer.norms[:] = np.linalg.norm(scorer.vectors, axis=1)
+    if scorer.sketches.size:
+        sketch(scorer)
     scorer.query[0], scorer.prior_weight[0] = random.integers(-1, 2, 32), 2
     size = len(scorer.priors)
     known, excluded = (

@@ -15,7 +15,7 @@ GENTLE = "initial_size=0.3,learning_rate=0.05,negatives=5"  # so that rounding d
 
 
 def learned(spec, log=LOG):
-    learner = Learner(spec)
+    learner = Learner(spec, seed=0)
     finish(learner.reserve(len(log.user_ids), len(log.item_ids)))
     finish(learner.run(source_of(log, ReplayOptions()), 0, len(log), LEARN_ONLY))
     return learner.model

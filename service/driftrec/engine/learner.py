@@ -14,6 +14,7 @@ from driftrec.kernels.jit import Pinned
 from driftrec.models import Spec
 
 LAYOUT = 1  # raise it whenever derived arrays change shape or meaning; services then relearn
+DEFAULT_SEED = 1
 LEARN_ONLY = Trial(np.zeros(0, np.int32))
 _SLICE_SECONDS = 0.0005  # of learning between two pauses
 
@@ -30,7 +31,7 @@ def refiled(histories: Histories, source: Source, positions: Array) -> Steps[His
 
 
 class Learner:
-    def __init__(self, spec: Spec, seed: int = 0) -> None:
+    def __init__(self, spec: Spec, seed: int = DEFAULT_SEED) -> None:
         self.spec = spec
         self.model: Any = spec.new_state()
         self.world = new_world(seed)

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from driftrec.engine.learner import DEFAULT_SEED
 from driftrec.options import Weights
 from driftrec.records import DEFAULT_WEIGHTS
 
@@ -19,7 +20,9 @@ class ReplayOptions(BaseModel):
     protocol: Literal["live", "strict"] = "live"
     include_seen: bool = Field(False, description="Make seen items eligible, and score repeats")
     weights: Weights = Field(DEFAULT_WEIGHTS, description="Of each event type")
-    seed: int = Field(0, ge=0, lt=2**63, description="Of every random draw")
+    seed: int = Field(
+        DEFAULT_SEED, ge=0, lt=2**63, description="Of every random draw; the service's by default"
+    )
     split: Split = Field(
         "none",
         description="Score only a test part: the latest events (time) or random ones (random) "

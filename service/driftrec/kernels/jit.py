@@ -92,8 +92,9 @@ class Pinned:
     """
 
     def __init__(self, compiled: Any) -> None:
-        def first_call(*arguments: Any) -> Any:
-            self.call = compiled.compile(tuple(map(numba.typeof, arguments)))
-            return self.call(*arguments)
+        self._compiled = compiled
+        self.call: Callable[..., Any] = self._first_call
 
-        self.call: Callable[..., Any] = first_call
+    def _first_call(self, *arguments: Any) -> Any:
+        self.call = self._compiled.compile(tuple(map(numba.typeof, arguments)))
+        return self.call(*arguments)

@@ -219,7 +219,8 @@ def collect(
     """
     assume_width(scorer.vectors, scorer.blocks)
     assume_width(scorer.query, scorer.blocks)
-    counting, has_vectors = floor != NO_FLOOR, scorer.query.shape[1] > 0
+    room = min(2 * wanted if floor == NO_FLOOR else wanted, len(keys))
+    has_vectors = scorer.query.shape[1] > 0
     query_norm = np.float32(_ROUNDING * norm(scorer.query, 0) if has_vectors else 0.0)
     # Items that were singled out come first: they are likely to be good, which raises the bar.
     listed = among if len(among) else scorer.singled[: scorer.singled_count[0]]
@@ -249,9 +250,9 @@ def collect(
                 key = keys[unsigned(found)] = key_of(scorer.survivor_scores[index], item)
                 is_new = is_listed | (scorer.slots[item] == 0)
                 found += (key > floor) & is_new & is_eligible(only, item)
-                if counting and found == wanted:
-                    return wanted
-                if found == 2 * wanted:
+                if found == room:
+                    if room <= wanted:
+                        return room
                     found, floor = wanted, move_best_first(keys, found, wanted)
                     if floor >= enough:
                         return wanted
