@@ -44,7 +44,7 @@ Weights = Annotated[
     str | None,
     Option(envvar="DRIFTREC_EVENT_WEIGHTS", help="Of event types: purchase=5,view=0.5."),
 ]
-Seed = Annotated[int | None, Option(help="Of every random draw.  [default: 0]")]
+Seed = Annotated[int | None, Option(help="Of every random draw.  [default: 1]")]
 TestShare = Annotated[
     float | None, Option(help="The test part's share of the events.  [default: 0.2]")
 ]
