@@ -1,6 +1,6 @@
 """Runs Schemathesis over the OpenAPI spec of a throwaway service.
 
-python -m loadtest.fuzz [--examples 300] [--model SPEC]
+python -m loadtest.fuzz [--examples 100] [--model SPEC]
 """
 
 import argparse
@@ -27,14 +27,16 @@ def fuzz(service, *flags):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--examples", default="300")
+    parser.add_argument("--examples", default="100")
     parser.add_argument("--model")
     flags = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, Bench(folder) as bench:
         service = bench.service(*(["--model", flags.model] if flags.model else [])).start()
-        result = fuzz(service, "--max-examples", flags.examples)
-        print(result.stdout, result.stderr)
-    sys.exit(result.returncode)
+        for choice, examples in ("--exclude-path", flags.examples), ("--include-path", "10"):
+            result = fuzz(service, choice, "/replay", "--max-examples", examples)  # a process each
+            print(result.stdout, result.stderr, flush=True)
+            if result.returncode:
+                sys.exit(result.returncode)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,8 @@ import tempfile
 
 import numpy as np
 
+from driftrec.engine import warm_up
+from driftrec.models import DEFAULT_MODEL
 from loadtest.processes import Bench
 
 # Users, items and events. Each shape but the first grows one of them.
@@ -35,6 +37,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model")
     model, sizes = parser.parse_args().model, []
+    warm_up(model or DEFAULT_MODEL)  # a service that has compiled holds far more memory
     for shape in SHAPES:
         with tempfile.TemporaryDirectory() as folder, Bench(folder) as bench:
             sizes.append(
