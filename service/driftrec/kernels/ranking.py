@@ -182,6 +182,8 @@ def _sift_range(scorer: Scorer, start: int, stop: int, bar: Bar) -> int:
             pack(scorer.survivors, count, tile, bits)
             pack(scorer.survivor_norms, count, norms, bits)
             count += pack(scorer.survivor_scores, count, priors, bits)
+    while count and scorer.survivors[count - 1] >= stop:  # the last tile's padding
+        count -= 1
     return count
 
 
