@@ -42,7 +42,7 @@ def test_the_pruned_scan_equals_sorting_everything(seed):
     )
     expiry = random.choice([0.0, -1.0, 5.0, 20.0], size)
     only = ranking.Filter(
-        Touched(np.zeros(0, np.int32), 0, 0), SEEN, known, excluded, expiry, 10.0, count
+        Touched(np.zeros(0, np.int32), 0, 0, False), SEEN, known, excluded, expiry, 10.0, count
     )
     own_items = random.permutation(count)[: count // 3]
     own_bases = random.integers(-90, 90, len(own_items)).astype(np.float32)

@@ -22,6 +22,7 @@ from driftrec.kernels.arrays import (
     Array,
     State,
     arrays_of,
+    copy_of,
     finish,
     grown,
     padded,
@@ -57,16 +58,16 @@ def save_facts(facts: Facts) -> Snapshot:
     arrays = {
         f"events.{name}": column[: facts.length] for name, column in facts.stream._asdict().items()
     }
-    users = arrays["events.users"] = arrays["events.users"].copy()
+    users = arrays["events.users"] = copy_of(arrays["events.users"])
     if facts.gone:  # nothing of an erased event reaches the store
         gone = np.flatnonzero(users == GONE)
         for name in Stream._fields[1:]:
-            column = arrays[f"events.{name}"] = arrays[f"events.{name}"].copy()
+            column = arrays[f"events.{name}"] = copy_of(arrays[f"events.{name}"])
             column[gone[gone < len(column)]] = 0
     arrays |= {
         "users": _as_lines(iter(facts.users.names)),
         "free_users": np.array(facts.users.free, np.int64),
-        "last_active": facts.last_active[: len(facts.users.names)].copy(),
+        "last_active": copy_of(facts.last_active[: len(facts.users.names)]),
         "guests": _as_lines(iter(facts.guests.items())),
         "items": _as_lines(iter(facts.items.names)),
         "catalogue": _as_lines(iter(facts.catalogue.details.items())),
@@ -171,7 +172,7 @@ def estimate_bytes(learner: Learner, facts: Facts) -> int:
 def save_learner(learner: Learner, facts: Facts) -> dict[str, Array]:
     rows = _rows(facts, learner.world.histories.used_lines)
     return {
-        path: array[: rows.get(role.axis)].copy()
+        path: copy_of(array[: rows.get(role.axis)])
         for prefix, state in (("world.", learner.world), ("model.", learner.model))
         for path, array, role in arrays_of(state, prefix)
         if role.saved

@@ -46,7 +46,7 @@ def source_of(log: Log, options: ReplayOptions) -> Source:
         parts = np.split(shuffled, [training_length(len(rows), options.test_share)])
         rows = np.concatenate([np.sort(part) for part in parts])
     stream = Stream(log.users, log.items, times, log.types, values)
-    return picked(Source(stream, weights, np.zeros(len(log.item_ids))), rows)
+    return picked(Source(stream, weights, expiry=np.zeros(0)), rows)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,9 @@ That is all that growth, snapshots and erasure need to know about a model. New r
 """
 
 import math
+import mmap
 from collections.abc import Generator, Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_type_hints
 
@@ -17,6 +19,7 @@ Result = TypeVar("Result")
 Steps = Generator[None, None, Result]  # long work, with a pause at each yield for others to read
 
 WIDTH = 16  # 32-bit numbers in a cache line, and in one vector operation
+_MAPPED_BYTES = 1 << 18
 _COPY_BYTES = 1 << 20  # between two pauses
 
 
@@ -44,6 +47,11 @@ def zeros(shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
     """Zeros that start on a cache line. Pages take no memory until they are written."""
     shape = (shape,) if isinstance(shape, int) else tuple(shape)
     size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size >= _MAPPED_BYTES:  # malloc would keep the pages of an outgrown array
+        pages = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+        with suppress(AttributeError, OSError):  # a hint that only some Linux kernels take
+            pages.madvise(mmap.MADV_HUGEPAGE)
+        return np.frombuffer(pages, dtype).reshape(shape)
     raw = np.zeros(size + 64, np.uint8)
     start = -raw.ctypes.data % 64
     return raw[start : start + size].view(dtype).reshape(shape)
@@ -89,6 +97,10 @@ def copied(array: Array, rows: int) -> Steps[Array]:
         part = array[start : start + stride]
         copy[start : start + len(part)] = part
     return copy
+
+
+def copy_of(array: Array) -> Array:
+    return finish(copied(array, len(array)))
 
 
 def grown(state: State, axis: Axis, rows: int) -> Steps[State]:

@@ -32,6 +32,7 @@ class Touched(NamedTuple):
     cells: Array
     first_line: int
     lines: int
+    dislikes: bool  # whether it may hold any
 
 
 def new_histories() -> Histories:
@@ -73,23 +74,29 @@ def _release(histories: Histories, line: int, lines: int) -> None:
 @inlined
 def touched_by(histories: Histories, user: int) -> Touched:
     if user < 0:
-        return Touched(histories.cells, 0, 0)
+        return Touched(histories.cells, 0, 0, False)
     blocks = histories.blocks
     first, lines = wide(blocks[user, TOUCHED, FIRST_LINE]), wide(blocks[user, TOUCHED, LINES])
-    return Touched(histories.cells, first, lines)
+    return Touched(histories.cells, first, lines, blocks[user, PASSED, LINES] > 0)
+
+
+@inlined
+def _line_start(touched: Touched, item: int, attempt: int) -> int:
+    line = (item * 0x9E3779B1 >> 16) + attempt
+    return unsigned((touched.first_line + (line & (touched.lines - 1))) * WIDTH)
 
 
 @inlined
 def _find(touched: Touched, item: int) -> int:
     """The cell of the set that holds the item, or the empty one where it would go."""
-    cells, line = touched.cells, item * 0x9E3779B1 >> 16
+    cells, attempt = touched.cells, 0
     while True:
-        start = (touched.first_line + (line & (touched.lines - 1))) * WIDTH
+        start = _line_start(touched, item, attempt)
         found = matches(cells, start, item + 1) | matches(cells, start, -item - 1)
         found |= matches(cells, start, 0)  # lines fill from the left, so empty cells come last
         if found:
             return wide(start + lowest_bit(found))
-        line += 1
+        attempt += 1
 
 
 @inlined
@@ -111,6 +118,10 @@ def _double(histories: Histories, user: int, kind: int) -> None:
 def standing(touched: Touched, item: int) -> int:
     if touched.lines == 0:
         return UNSEEN
+    start = _line_start(touched, item, 0)
+    is_there = matches(touched.cells, start, item + 1) != 0
+    if not touched.dislikes and is_there | (touched.cells[unsigned(start + WIDTH - 1)] == 0):
+        return wide(is_there)  # the usual case: one line settles it
     value = touched.cells[unsigned(_find(touched, item))]
     return wide(SEEN * (value > 0) + DISLIKED * (value < 0))
 

@@ -54,10 +54,13 @@ class Scorer(NamedTuple):
     survivor_norms: Scratch
     blocks: tuple[int, ...]  # for `assume_width`
     reach: int  # how many of a user's latest events the model reads
+    is_timed: bool  # whether it reads their times and weights too
     shortlist: int  # how many of the best items it scores a second time
 
 
-def new_scorer(factors: int, reach: int, shortlist: int = 0, sketched: bool = False) -> Scorer:
+def new_scorer(
+    factors: int, reach: int, shortlist: int = 0, sketched: bool = False, is_timed: bool = True
+) -> Scorer:
     width = padded(factors)
     return Scorer(
         priors=zeros(0),
@@ -75,6 +78,7 @@ def new_scorer(factors: int, reach: int, shortlist: int = 0, sketched: bool = Fa
         survivor_norms=zeros(_CHUNK + WIDTH),
         blocks=(0,) * (width // WIDTH),
         reach=reach,
+        is_timed=is_timed,
         shortlist=shortlist,
     )
 
@@ -86,7 +90,7 @@ class Filter(NamedTuple):
     hide_from: int  # the least standing that hides an item from the user
     known: Array  # by item: whether the model has learned of it
     excluded: Array  # by item
-    expiry: Array  # by item: the time from which it is not listed, or 0
+    expiry: Array  # by item: the time from which it is not listed, or 0; empty if none is
     now: float
     span: int  # every known item is below this
 
@@ -99,7 +103,7 @@ class Bar(NamedTuple):
 @inlined
 def is_allowed(only: Filter, item: int) -> bool:
     # With & in place of `and`: these go either way at random, which makes branches slow.
-    is_current = (only.expiry[item] == 0) | (only.expiry[item] > only.now)
+    is_current = not len(only.expiry) or (only.expiry[item] == 0) | (only.expiry[item] > only.now)
     is_unseen = standing(only.touched, item) < only.hide_from
     return bool(is_current & is_unseen & (only.excluded[item] == 0))
 

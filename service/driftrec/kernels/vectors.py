@@ -103,7 +103,7 @@ def weighted_sum(target: Array, row: int, source: Array, rows: Array, weights: A
     for column in range(0, target.shape[1], WIDTH):
         sums = load(target, (row, column))
         for index in range(len(rows)):
-            sums = multiply_add(weights[index], load(source, (rows[index], column)), sums)
+            sums = multiply_add(weights[index], load(source, (unsigned(rows[index]), column)), sums)
         store(target, (row, column), clamped(sums))
 
 
@@ -116,6 +116,7 @@ def randomise(matrix: Array, row: int, factors: int, size: float, stream: np.uin
 
 @inlined
 def prefetch_row(matrix: Array, row: int) -> None:
+    """Start loading a row of a large matrix, which is otherwise a long wait."""
     for column in range(0, matrix.shape[1], WIDTH):
         prefetch(matrix, (row, column))
 

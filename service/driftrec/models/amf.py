@@ -41,7 +41,7 @@ class AmfState(NamedTuple):
 
 def _new_state(params: AmfParams) -> AmfState:
     width = padded(params.factors)
-    scorer = new_scorer(params.factors, reach=params.history)
+    scorer = new_scorer(params.factors, reach=params.history, is_timed=False)
     history_vectors, shares, step = zeros((0, width)), zeros(MAX_REACH), zeros((1, width))
     return AmfState(scorer, new_descent(params), history_vectors, shares, step, params.decay)
 
@@ -49,16 +49,22 @@ def _new_state(params: AmfParams) -> AmfState:
 @inlined
 def _set_shares(state: AmfState, asker: Asker) -> None:
     """Give each item one share, at its first event, so that the squares sum to 1."""
-    share, squares = 1.0, 0.0
+    shares, repeats, count = state.shares, asker.past.repeats, 0
     for back in range(asker.length):
-        counts = not asker.past.repeats[back] or back == asker.length - 1
-        state.shares[back] = share if counts else 0.0
-        if counts:
-            squares += share * share
-            share = share * state.decay if share > 1e-6 else 0.0
+        counts = (not repeats[back]) | (back == asker.length - 1)
+        shares[back] = counts
+        count += counts
+    squares = float(count)
+    if state.decay < 1:
+        share, squares = 1.0, 0.0
+        for back in range(asker.length):
+            if shares[back]:
+                shares[back] = share
+                squares += share * share
+                share = share * state.decay if share > 1e-6 else 0.0
     scale = np.float32(1 / np.sqrt(squares))
     for back in range(asker.length):
-        state.shares[back] *= scale
+        shares[back] *= scale
 
 
 @prepares(AmfState)

@@ -50,7 +50,7 @@ def answer(
 ) -> int:
     """Fill `items` and `scores` with the best eligible items. Returns their number, or NO_LIST."""
     scorer, keys = model.scorer, world.keys
-    asker = recall(world, source, question.user, question.lent, scorer.reach, question.likeness)
+    asker = recall(world, source, question.user, question.lent, scorer, question.likeness)
     clear_query(scorer)
     if not (asker.events or question.as_stranger) or not prepare(model, asker):
         return NO_LIST

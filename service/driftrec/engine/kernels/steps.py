@@ -140,7 +140,7 @@ def run(model: Any, world: World, source: Source, start: int, stop: int, trial: 
             return position
         if user != GONE and weight > 0:
             is_repeat = standing(touched_by(histories, user), item) == SEEN
-            asker = recall(world, source, user, world.nothing, model.scorer.reach, False)
+            asker = recall(world, source, user, world.nothing, model.scorer, False)
             clear_query(model.scorer)
             has_list = prepare(model, asker)
             if len(trial.predictions):

@@ -15,7 +15,7 @@ from driftrec.kernels.histories import (
     touched_by,
 )
 from driftrec.kernels.jit import inlined, unsigned
-from driftrec.kernels.ranking import Filter
+from driftrec.kernels.ranking import Filter, Scorer
 from driftrec.models.base import MAX_REACH, Asker, Past, new_past
 from driftrec.models.trending import TrendingParams, TrendingState, new_trending
 
@@ -80,7 +80,7 @@ class Source(NamedTuple):
 
 @inlined
 def recall(
-    world: World, source: Source, user: int, lent: Array, reach: int, likeness: bool
+    world: World, source: Source, user: int, lent: Array, scorer: Scorer, likeness: bool
 ) -> Asker:
     """Gather the items that came with a request, oldest first, and the user's latest events."""
     past, stream = world.past, source.stream
@@ -89,13 +89,14 @@ def recall(
         past.items[back], past.times[back] = lent[len(lent) - 1 - back], np.inf
         past.weights[back], past.repeats[back] = 1, False
     own = taken_count(world.histories, user)
-    length = max(borrowed, min(borrowed + own, reach))
+    length = max(borrowed, min(borrowed + own, scorer.reach))
     for back in range(borrowed, length):
         signed, is_repeat = taken(world.histories, user, back - borrowed)
         position, entry = unsigned(signed), unsigned(back)
-        past.items[entry], past.times[entry] = stream.items[position], stream.times[position]
-        past.weights[entry] = source.weights[unsigned(stream.types[position])]
-        past.repeats[entry] = is_repeat
+        past.items[entry], past.repeats[entry] = stream.items[position], is_repeat
+        if scorer.is_timed:
+            past.times[entry] = stream.times[position]
+            past.weights[entry] = source.weights[unsigned(stream.types[position])]
     return Asker(user, past, length, borrowed, borrowed + own, likeness)
 
 

@@ -11,7 +11,7 @@ from driftrec.kernels.arrays import WIDTH, Scratch, zeros
 from driftrec.kernels.jit import inlined, unsigned, wide
 from driftrec.kernels.lanes import Lanes, at_least, load, multiply_add, pack, spread, store, total
 from driftrec.kernels.ranking import Scorer, single_out
-from driftrec.kernels.vectors import exp2
+from driftrec.kernels.vectors import exp2, prefetch_row
 from driftrec.models.base import Asker
 from driftrec.models.blend.activity import DAY, HOUR, NEVER, as_features
 from driftrec.models.blend.links import NEAR_SIZE, NEXT_SIZE, SESSION, Links, Table
@@ -99,6 +99,9 @@ def _follow_links(
     evidence: Evidence, scorer: Scorer, links: Links, asker: Asker, now: float
 ) -> None:
     past, by_kind = asker.past, evidence.by_kind
+    for back in range(min(asker.length, evidence.sources)):
+        prefetch_row(links.near.strengths, unsigned(past.items[back]))
+        prefetch_row(links.near.targets, unsigned(past.items[back]))
     for back in range(min(asker.length, evidence.sources)):
         source = unsigned(past.items[back])
         mass = links.masses[source] + _PRIOR_MASS

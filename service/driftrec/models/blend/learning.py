@@ -4,8 +4,17 @@ import numpy as np
 
 from driftrec.kernels.arrays import WIDTH, Array
 from driftrec.kernels.jit import inlined, unsigned
-from driftrec.kernels.lanes import least, load, minimum, multiply_add, spread, store, total
-from driftrec.kernels.vectors import exp2, flushed, log2
+from driftrec.kernels.lanes import (
+    least,
+    load,
+    minimum,
+    multiply_add,
+    prefetch,
+    spread,
+    store,
+    total,
+)
+from driftrec.kernels.vectors import exp2, flushed, log2, prefetch_row
 from driftrec.models.base import Asker, Event, Pool, learns
 from driftrec.models.blend.activity import count, counts_of, is_late
 from driftrec.models.blend.evidence import own_lanes
@@ -94,6 +103,10 @@ def _compare(state: BlendState, asker: Asker, event: Event, pool: Pool) -> None:
     rows = draw_samples(
         negatives, scorer, state.activity, asker, event, pool, with_seen, sheet.items
     )
+    for row in range(rows):
+        prefetch_row(state.taste.squares, unsigned(sheet.items[row]))
+        prefetch(scorer.sketches, (unsigned(sheet.items[row]), 0))
+        prefetch(scorer.norms, unsigned(sheet.items[row]))
     fill_sheet(state, asker, rows)
     for row in range(rows):
         item = unsigned(sheet.items[row])
@@ -112,6 +125,8 @@ def _compare(state: BlendState, asker: Asker, event: Event, pool: Pool) -> None:
 def _learn(state: BlendState, asker: Asker, event: Event, pool: Pool) -> None:
     if event.echoes >= _MOST_ECHOES:
         return
+    prefetch_row(state.links.near.strengths, event.item)
+    prefetch_row(state.links.near.targets, event.item)
     if event.is_new_item:
         add_item(state.taste, event)
     else:

@@ -4,7 +4,7 @@ from driftrec.kernels.arrays import WIDTH, Array
 from driftrec.kernels.jit import inlined, unsigned
 from driftrec.kernels.keys import item_of, key_of
 from driftrec.kernels.lanes import Lanes, assume_width, load, store, total
-from driftrec.kernels.vectors import dots
+from driftrec.kernels.vectors import dots, prefetch_row
 from driftrec.models.base import Asker, prepares, rescores
 from driftrec.models.blend.activity import as_features, counts_of, draw_chances, now
 from driftrec.models.blend.context import describe_asker, mood
@@ -67,6 +67,11 @@ def fill_sheet(state: BlendState, asker: Asker, count: int) -> None:
     """The features, the prior and the linear score of each of the sheet's items, as of now."""
     sheet, recent = state.sheet, draw_chances(state.activity)
     weights = load(state.mix.values, (evidence_row(state, asker), 0))
+    for row in range(count):
+        item = unsigned(sheet.items[row])
+        prefetch_row(state.activity.counts, item)
+        prefetch_row(state.activity.stamps, item)
+        prefetch_row(state.scorer.vectors, item)
     for row in range(count):
         item = unsigned(sheet.items[row])
         counts = counts_of(state.activity, item)
