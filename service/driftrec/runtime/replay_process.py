@@ -31,7 +31,6 @@ def _end_with_the_service(upload: Path) -> None:
 
 
 def main() -> None:
-    os.nice(5)  # live requests come first
     job = msgspec.json.decode(sys.stdin.buffer.readline(), type=Job)
     threading.Thread(target=_end_with_the_service, args=[Path(job.path)], daemon=True).start()
     try:

@@ -13,6 +13,7 @@ import msgspec
 
 from driftrec.errors import InputError, OverloadedError, TooLargeError, UnavailableError
 
+_LOWEST_PRIORITY = 19
 _LONGEST_LINE = 64 << 20
 
 
@@ -59,6 +60,7 @@ class Replays:
         assert process.stdin
         assert process.stdout
         try:
+            os.setpriority(os.PRIO_PROCESS, process.pid, _LOWEST_PRIORITY)  # live requests first
             process.stdin.write(msgspec.json.encode(Job(str(path), self.max_bytes, options)))
             process.stdin.write(b"\n")
             yield _messages(process.stdout)
