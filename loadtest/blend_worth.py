@@ -1,0 +1,101 @@
+"""What each part of `blend` is worth, and how it holds up on repeats, a busy site and a backfill.
+
+python -m loadtest.blend_worth LOG... [--only parts repeats busy backfill]
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from statistics import geometric_mean
+
+import numpy as np
+
+from driftrec.evaluation import ReplayOptions, rank_events, source_of
+from driftrec.logfile import read_log
+from driftrec.models import parse_spec
+from loadtest.speed.tools import heading, row
+
+_CHANGES = (
+    *("", "linked=0", "learning_rate=0", "shortlist=0", "linked=0,learning_rate=0,shortlist=0"),
+    *("linked=10", "negatives=20", "factors=64", "shortlist=300"),
+)
+_COPIES, _COPIED_EVENTS, _YEAR = 50, 30_000, 365 * 86_400
+
+
+def ndcg(spec, log, skipped=0, **options):
+    options = ReplayOptions(**options)
+    ranks = rank_events(parse_spec(spec), log, source_of(log, options), options)[0][skipped:]
+    return np.sum(1 / np.log2(ranks[ranks > 0] + 1)) / np.sum(ranks >= 0)
+
+
+def show(name, figures, baseline):
+    change = geometric_mean(figures) / geometric_mean(baseline) - 1
+    row(name, *(f"{figure:.4f}" for figure in figures), f"{change:+.1%}")
+
+
+def parts(logs):
+    for change in _CHANGES:
+        spec = f"blend:{change}".rstrip(":")
+        yield f"`{spec}`", [ndcg(spec, log, protocol="strict") for log in logs]
+
+
+def repeats(logs):
+    for spec in ("habit", "blend"):
+        yield f"`{spec}`", [ndcg(spec, log, include_seen=True) for log in logs]
+
+
+def _busy(log, lag):
+    """Copies with users of their own, each `lag` events behind the one before."""
+    source, copy = np.divmod(np.arange(len(log) * _COPIES), _COPIES)
+    order = np.argsort(source + lag * copy, kind="stable")
+    source, copy = source[order], copy[order]
+    return replace(
+        log,
+        users=(log.users[source] * _COPIES + copy).astype(np.int32),
+        user_ids=list(map(str, range(len(log.user_ids) * _COPIES))),
+        items=log.items[source],
+        types=log.types[source],
+        times=log.times[np.minimum(source + lag * copy, len(log) - 1)],
+    )
+
+
+def busy(logs):
+    logs = [log.head(_COPIED_EVENTS) for log in logs]
+    yield "As it is", [ndcg("blend", log) for log in logs]
+    yield f"{_COPIES} copies in step", [ndcg("blend", _busy(log, 0)) for log in logs]
+    yield f"{_COPIES} copies, 100 events apart", [ndcg("blend", _busy(log, 100)) for log in logs]
+
+
+def backfill(logs):
+    def after_a_test_event(log):
+        return replace(
+            log,
+            users=np.append(len(log.user_ids), log.users).astype(np.int32),
+            items=np.append(len(log.item_ids), log.items).astype(np.int32),
+            types=np.append(log.types[0], log.types),
+            times=np.append(log.times[-1] + _YEAR, log.times),
+            user_ids=[*log.user_ids, "tester"],
+            item_ids=[*log.item_ids, "probe"],
+        )
+
+    yield "Into an empty service", [ndcg("blend", log) for log in logs]
+    yield "After one test event", [ndcg("blend", after_a_test_event(log), 1) for log in logs]
+
+
+def main():
+    studies = {study.__name__: study for study in (parts, repeats, busy, backfill)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("logs", nargs="+", type=Path)
+    parser.add_argument("--only", nargs="+", choices=studies, default=list(studies))
+    flags = parser.parse_args()
+    logs = [read_log(path).log for path in flags.logs]
+    for name in flags.only:
+        print()
+        heading(name, *(path.name.partition(".")[0] for path in flags.logs), "Change")
+        baseline = None
+        for label, figures in studies[name](logs):
+            show(label, figures, baseline := baseline or figures)
+
+
+if __name__ == "__main__":
+    main()
