@@ -26,7 +26,7 @@ format: $(VENV)/.dev
 # Pins the newest versions that pyproject.toml allows.
 constraints:
 	folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && \
-	$(PYTHON) -m venv "$$folder" && "$$folder/bin/pip" install -qq '.[dev]' && \
+	$(PYTHON) -m venv "$$folder" && "$$folder/bin/pip" install -qq '.[dev,bench]' && \
 	"$$folder/bin/pip" list --format freeze \
 		--exclude driftrec --exclude pip --exclude setuptools > constraints.txt
 

@@ -55,7 +55,7 @@ def figures(text, log, **options):
 def test_omf_matches_its_twin(settings):
     log, spec = generate_log(400, 15, 30, tastes=3, rated=True), parse_spec(f"omf:{settings}")
     expected = plain.omf_predictions(spec.params, log.users, log.items, log.values)
-    predictions = run_pass(spec, course_of(log, ReplayOptions())).predictions
+    predictions = run_pass(spec, course_of(log, ReplayOptions(seed=0))).predictions
     np.testing.assert_allclose(predictions, expected, atol=1e-4)
 
 
@@ -135,7 +135,7 @@ def test_knn_predicts_and_ranks_as_its_twin(model, settings):
 def test_rating_models_beat_the_mean_on_any_scale(model):
     log = generate_log(8000, 100, 120, tastes=3, drift=0, rated=True)
     log = replace(log, values=np.where(log.users % 3 == log.items % 3, 2, 0) + log.values / 2)
-    options = {"split": "random", "protocol": "strict"}
+    options = {"split": "random", "protocol": "strict", "seed": 0}
     spread = np.std(course_of(log, ReplayOptions(**options)).values)
     rmse = figures(model, log, **options)["rmse"]
     assert rmse < 0.9 * spread

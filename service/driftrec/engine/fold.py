@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import compress
+from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
 import msgspec
@@ -28,6 +29,7 @@ from driftrec.records import Configure, EraseItem, EraseUser, Events, ItemChange
 
 _ROWS_A_STEP = 2000
 _CHANGES_A_STEP = 200
+_LEARNED_FROM = attrgetter("spec", "layout", "weights")
 
 
 class Outcome(NamedTuple):
@@ -122,12 +124,7 @@ class Engine:
         return dropped
 
     def _configure(self, settings: Configure) -> Steps[None]:
-        old = self.settings
-        if (settings.spec, settings.layout, settings.weights) != (
-            old.spec,
-            old.layout,
-            old.weights,
-        ):
+        if _LEARNED_FROM(settings) != _LEARNED_FROM(self.settings):
             self._learner = yield from self._relearned(settings)
             self._monitor = Monitor()
         self.settings = settings

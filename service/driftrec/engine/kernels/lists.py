@@ -8,7 +8,8 @@ from driftrec.engine.kernels.world import Source, World, filter_for, recall
 from driftrec.kernels.arrays import Array
 from driftrec.kernels.jit import inlined, kernel
 from driftrec.kernels.keys import count_above, item_of, move_best_first, score_of
-from driftrec.kernels.ranking import NO_CEILING, NO_FLOOR, clear_query, collect, is_allowed
+from driftrec.kernels.ranking import clear_query
+from driftrec.kernels.scan import NO_CEILING, NO_FLOOR, collect, is_allowed
 from driftrec.models.base import prepare, rescore
 
 NO_LIST = -1

@@ -28,7 +28,8 @@ from driftrec.kernels.histories import (
 )
 from driftrec.kernels.jit import inlined, kernel, wide
 from driftrec.kernels.keys import count_above, item_of, key_of
-from driftrec.kernels.ranking import NO_FLOOR, Filter, clear_query, collect, is_eligible, score
+from driftrec.kernels.ranking import clear_query, score
+from driftrec.kernels.scan import NO_FLOOR, Filter, collect, is_eligible
 from driftrec.models.base import Asker, Event, Pool, learn, predict, prepare, rescore
 from driftrec.models.trending import add_heat
 

@@ -15,7 +15,8 @@ from driftrec.kernels.histories import (
     touched_by,
 )
 from driftrec.kernels.jit import inlined, unsigned
-from driftrec.kernels.ranking import Filter, Scorer
+from driftrec.kernels.ranking import Scorer
+from driftrec.kernels.scan import Filter
 from driftrec.models.base import MAX_REACH, Asker, Past, new_past
 from driftrec.models.trending import TrendingParams, TrendingState, new_trending
 

@@ -34,7 +34,7 @@ _PER_EVENT, _PER_SECOND, _ADDED, _FIRST, _DRAWN = range(5)
 _RING = 1 << 17
 
 _LATE = DAY  # an event this far behind the clock is history, not news
-_TRIAL_EVENTS = 4  # so few events after a leap of the clock may be tests, sent amid a backfill
+_TRIAL_EVENTS = 16  # so few events after a leap of the clock may be tests, sent amid a backfill
 _TIME, _TICKS, _BEFORE_LEAP, _SINCE_LEAP, _TYPICAL = range(5)
 
 

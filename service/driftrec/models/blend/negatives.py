@@ -9,7 +9,8 @@ from driftrec.kernels.draws import below, draw
 from driftrec.kernels.histories import UNSEEN, standing
 from driftrec.kernels.jit import inlined, unsigned
 from driftrec.kernels.lanes import at_least, load, lowest_bit, spread, store, total
-from driftrec.kernels.ranking import Scorer, first_lanes, single_out
+from driftrec.kernels.ranking import Scorer, single_out
+from driftrec.kernels.scan import first_lanes
 from driftrec.kernels.vectors import exp2
 from driftrec.models.base import Asker, Event, Pool
 from driftrec.models.blend.activity import Activity, draw_recent

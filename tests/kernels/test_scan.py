@@ -2,7 +2,7 @@ import numba
 import numpy as np
 import pytest
 
-from driftrec.kernels import keys, ranking
+from driftrec.kernels import keys, ranking, scan
 from driftrec.kernels.arrays import finish, grown
 from driftrec.kernels.histories import SEEN, Touched
 
@@ -18,8 +18,8 @@ def best(scorer, only, own_items, own_bases, among, wanted):
     for index in range(len(own_items)):
         scorer.bases[ranking.single_out(scorer, own_items[index])] = own_bases[index]
     found = np.zeros(len(scorer.priors), np.int64)
-    limits = ranking.NO_FLOOR, ranking.NO_CEILING
-    count = ranking.collect(scorer, only, among, found, wanted, limits[0], limits[1])
+    limits = scan.NO_FLOOR, scan.NO_CEILING
+    count = scan.collect(scorer, only, among, found, wanted, limits[0], limits[1])
     return [(keys.item_of(key), keys.score_of(key)) for key in np.sort(found[:count])[::-1]]
 
 
@@ -41,7 +41,7 @@ def test_the_pruned_scan_equals_sorting_everything(seed):
         random.random(size) < 0.1,
     )
     expiry = random.choice([0.0, -1.0, 5.0, 20.0], size)
-    only = ranking.Filter(
+    only = scan.Filter(
         Touched(np.zeros(0, np.int32), 0, 0, False), SEEN, known, excluded, expiry, 10.0, count
     )
     own_items = random.permutation(count)[: count // 3]
