@@ -100,7 +100,9 @@ def main():
     arguments = parser.parse_args()
     threadpool_limits(1, "blas")  # as `implicit` asks
     for path in arguments.logs:
-        course = course_of(read_log(path).log, ReplayOptions(protocol="strict", split="random"))
+        course = course_of(
+            read_log(path).log, ReplayOptions(protocol="strict", split="random", seed=0)
+        )
         for text in IALS if arguments.only != "lmf" else ():
             compare(path.name, parse_spec(text), course, peer_ials, arguments.rounds)
         if arguments.only != "ials":
