@@ -18,7 +18,7 @@ _TYPES_SHOWN = 100
 
 
 def describe_user(facts: Facts, learner: Learner, name: str) -> Row | None:
-    if (user := facts.users.slots.get(name)) is None:
+    if (user := facts.users.find(name)) is None:
         return None
     positions = learner.positions(user)
     events = facts.rows(facts.stream, facts.items.names, positions)
@@ -30,7 +30,7 @@ def describe_user(facts: Facts, learner: Learner, name: str) -> Row | None:
 
 
 def describe_item(facts: Facts, name: str) -> Row | None:
-    if (item := facts.items.slots.get(name)) is None:
+    if (item := facts.items.find(name)) is None:
         return None
     events = len(finish(facts.positions_of_item(item)))
     return _item_row(name, facts.catalogue.details.get(item, Details())) | {"events": events}
@@ -46,7 +46,7 @@ def totals(facts: Facts) -> Row:
     return {
         "events": facts.length - facts.gone,
         "users": facts.user_count,
-        "items": len(facts.items.slots),
+        "items": len(facts.items),
         "types": {
             facts.types.names[kind]: int(counts[kind])
             for kind in commonest

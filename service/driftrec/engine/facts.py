@@ -88,14 +88,15 @@ class Facts:
         """Free a user's slot, and return every id that led to it."""
         names = [self.users.names[user], *self.guests.pop(user, ())]
         for name in names:
-            del self.users.slots[name]
+            self.users.drop(name)
         self.users.names[user], self.last_active[user] = "", 0
         self.users.free.append(user)
         return names
 
     def add_guests(self, user: int, names: list[str]) -> None:
         self.guests.setdefault(user, []).extend(names)
-        self.users.slots.update(dict.fromkeys(names, user))
+        for name in names:
+            self.users.point(name, user)
 
     def positions_of_item(self, item: int) -> Steps[Array]:
         found = [np.zeros(0, np.int64)]

@@ -49,7 +49,8 @@ def make_list(facts: Facts, learner: Learner, source: Source, request: ListReque
 
 
 def _question(facts: Facts, learner: Learner, request: ListRequest, listed: Array) -> Question:
-    user = facts.users.slots.get(request.user or "", -1)
+    found = facts.users.find(request.user or "")
+    user = -1 if found is None else found
     lent, among, excluded = NONE, NONE, [listed[listed >= 0]] if len(listed) else []
     if history := [request.similar_to] if request.similar_to else request.history:
         excluded.append(lent := facts.items.find_all(history))
@@ -107,7 +108,7 @@ def _without_events(
     if request.candidates is not None and not request.category:
         barred = {*request.exclude, *request.history, *_listed_by_name(request, listed)}
         for place, name in enumerate(request.candidates):
-            is_unknown = name not in facts.items.slots and name not in barred
+            is_unknown = facts.items.find(name) is None and name not in barred
             if is_unknown and facts.repeats.erased_at("item", name) == -np.inf:
                 spare.append(~place)
                 barred.add(name)

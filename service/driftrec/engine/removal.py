@@ -17,8 +17,8 @@ _IDLE_SWEEPS = 10  # in one idle time
 def merge(facts: Facts, learner: Learner, source: Source, record: Merge) -> Steps[str | None]:
     """Returns the reason, if the merge is refused."""
     users = facts.users
-    guest = users.slots.get(record.guest)
-    if record.guest == record.into or (guest is not None and guest == users.slots.get(record.into)):
+    guest = users.find(record.guest)
+    if record.guest == record.into or (guest is not None and guest == users.find(record.into)):
         return None
     if guest is not None and users.names[guest] != record.guest:
         return f"{record.guest!r} was already merged into another user"
@@ -44,7 +44,7 @@ def _drop_users(facts: Facts, learner: Learner, users: list[int]) -> None:
 
 def erase_user(facts: Facts, learner: Learner, record: EraseUser) -> None:
     names = [record.user]
-    if (user := facts.users.slots.get(record.user)) is not None:
+    if (user := facts.users.find(record.user)) is not None:
         names = [facts.users.names[user], *facts.guests.get(user, ())]
         _drop_users(facts, learner, [user])
     for name in names:
@@ -54,7 +54,7 @@ def erase_user(facts: Facts, learner: Learner, record: EraseUser) -> None:
 def erase_item(facts: Facts, learner: Learner, source: Source, record: EraseItem) -> Steps[None]:
     """The slot is never used again, because models and cursors may still name it."""
     facts.repeats.note_erasure("item", record.item, record.time)
-    if (item := facts.items.slots.pop(record.item, None)) is None:
+    if (item := facts.items.drop(record.item)) is None:
         return
     facts.catalogue.remove(item)
     positions = yield from facts.positions_of_item(item)

@@ -4,7 +4,7 @@ Facts have a format that every later release reads. The learner's arrays are rea
 release with the same LAYOUT; any other relearns them.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from driftrec.engine.catalogue import Details
-from driftrec.engine.facts import Facts, spans
+from driftrec.engine.facts import Facts
 from driftrec.engine.ids import Ids
 from driftrec.engine.kernels.world import GONE, Stream
 from driftrec.engine.learner import Learner
@@ -82,29 +82,20 @@ def save_facts(facts: Facts) -> Snapshot:
     return Snapshot(meta, {f"facts.{name}": array for name, array in arrays.items()})
 
 
-def _load_ids(ids: Ids, names: list[str]) -> Sequence[int]:
-    """Returns the released slots."""
-    ids.names, ids.slots = names, {}
-    for span in spans(len(names)):
-        ids.slots.update(zip(names[span], range(span.start, span.stop), strict=True))
-    if ids.slots.pop("", None) is None:
-        return []
-    return [slot for slot, name in enumerate(names) if not name]
-
-
 def load_facts(snapshot: Snapshot) -> Facts:
     def part(name: str) -> Array:
         return snapshot.arrays[f"facts.{name}"]
 
     facts = Facts()
-    _load_ids(facts.users, _from_lines(part("users"), str))
+    facts.users = Ids(_from_lines(part("users"), str))
     facts.users.free, facts.last_active = part("free_users").tolist(), part("last_active")
     for user, names in _from_lines(part("guests"), tuple[int, list[str]]):
         facts.add_guests(user, names)
-    erased_items = _load_ids(facts.items, _from_lines(part("items"), str))
+    facts.items = Ids(_from_lines(part("items"), str))
     finish(facts.catalogue.reserve(len(facts.items.names)))
-    for item in erased_items:
-        facts.catalogue.remove(item)
+    for item, name in enumerate(facts.items.names):
+        if not name:  # erased
+            facts.catalogue.remove(item)
     for item, details in _from_lines(part("catalogue"), tuple[int, Details]):
         facts.catalogue.put(item, details)
     facts.types.add_all(_from_lines(part("types"), str))
@@ -162,7 +153,7 @@ def estimate_bytes(learner: Learner, facts: Facts) -> int:
     events = sum(column[: facts.length].nbytes for column in facts.stream)
     text = sum(
         len(values) * (16 + len(msgspec.json.encode(sample)) // len(sample))
-        for values in (facts.users.slots, facts.items.slots, facts.catalogue.details.values())
+        for values in (facts.users.names, facts.items.names, facts.catalogue.details.values())
         if (sample := list(islice(reversed(values), 100)))
     )
     hashes = min(2 * GENERATION, facts.length) * 8
