@@ -10,9 +10,8 @@ from statistics import geometric_mean
 
 import numpy as np
 
-from driftrec.evaluation import ReplayOptions, rank_events, source_of
+from driftrec.evaluation import ReplayOptions, replay_log
 from driftrec.logfile import read_log
-from driftrec.models import parse_spec
 from loadtest.speed.tools import heading, row
 
 _CHANGES = (
@@ -22,10 +21,8 @@ _CHANGES = (
 _COPIES, _COPIED_EVENTS, _YEAR = 50, 30_000, 365 * 86_400
 
 
-def ndcg(spec, log, skipped=0, **options):
-    options = ReplayOptions(**options)
-    ranks = rank_events(parse_spec(spec), log, source_of(log, options), options)[0][skipped:]
-    return np.sum(1 / np.log2(ranks[ranks > 0] + 1)) / np.sum(ranks >= 0)
+def ndcg(spec, log, **options):
+    return replay_log(log, ReplayOptions(models=[spec], **options))["results"][0]["ndcg"]
 
 
 def show(name, figures, baseline):
@@ -79,7 +76,7 @@ def backfill(logs):
         )
 
     yield "Into an empty service", [ndcg("blend", log) for log in logs]
-    yield "After one test event", [ndcg("blend", after_a_test_event(log), 1) for log in logs]
+    yield "After one test event", [ndcg("blend", after_a_test_event(log)) for log in logs]
 
 
 def main():

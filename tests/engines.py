@@ -3,6 +3,10 @@
 import numpy as np
 
 from driftrec.engine import LAYOUT, Engine, ListRequest, finish
+from driftrec.evaluation import ReplayOptions
+from driftrec.evaluation.course import course_of
+from driftrec.evaluation.passes import run_pass
+from driftrec.models import parse_spec
 from driftrec.records import DEFAULT_WEIGHTS, Configure, Events
 
 NOW = 2e9
@@ -47,6 +51,15 @@ def ask(engine, user=None, **options):
 
 def listed(engine, user=None, **options):
     return [entry.item for entry in ask(engine, user, **options).items]
+
+
+def stored_of(engine, user):
+    return finish(engine.describe_user(user))
+
+
+def replayed(spec, log, **options):
+    """Each event's rank, from a pass that nothing watches."""
+    return run_pass(parse_spec(spec), course_of(log, ReplayOptions(**options))).ranks
 
 
 def all_lists(engine, users, **options):

@@ -1,3 +1,4 @@
+from collections import Counter
 from itertools import chain
 
 import numpy as np
@@ -16,7 +17,17 @@ from driftrec.records import (
     Merge,
     Upload,
 )
-from tests.engines import all_lists, apply, ask, engine_of, events, events_of, listed, settings
+from tests.engines import (
+    all_lists,
+    apply,
+    ask,
+    engine_of,
+    events,
+    events_of,
+    listed,
+    settings,
+    stored_of,
+)
 
 LOG = generate_log(4000, users=100, items=200, typed=True, rated=True)
 
@@ -96,7 +107,7 @@ def test_ids_uploads_and_erasures_drop_repeats_across_a_snapshot():
     assert apply(engine, events("d x", "d y", upload=Upload("file", 1))).dropped == [0]
     assert apply(engine, events("b x", "guest x", "a z")).dropped == [0, 1]
     assert apply(engine, events("b z", time=1.9e9)).dropped == []
-    assert engine.describe_user("b")["events"] == [{"item": "z", "time": 1.9e9}]
+    assert stored_of(engine, "b")["events"] == [{"item": "z", "time": 1.9e9}]
 
 
 def test_an_id_is_remembered_for_a_whole_generation(monkeypatch):
@@ -116,8 +127,27 @@ def test_a_merge_joins_histories_in_order_and_late_events_follow():
     assert "already merged" in apply(engine, Merge("guest", "bo")).conflict
     assert listed(engine, "ann", include_seen=True, candidates=["x", "y"]) == ["y"]
     apply(engine, events("guest z"))
-    assert [event["item"] for event in engine.describe_user("ann")["events"]] == list("xyyxz")
+    assert [event["item"] for event in stored_of(engine, "ann")["events"]] == list("xyyxz")
     assert engine.stats()["users"] == 2
+
+
+@pytest.mark.parametrize("guest_rows", [slice(300, None), slice(0, None, 3)])
+def test_a_merged_user_is_as_if_they_had_sent_it_all(guest_rows):
+    sent = events_of(LOG, 0, 600)
+    sent.users[:] = ["ann"] * 600
+    whole = engine_of("habit", sent)
+    sent.users[guest_rows] = ["guest"] * len(sent.users[guest_rows])
+    merged = engine_of("habit", sent, Merge("guest", "ann"))
+    assert stored_of(merged, "ann")["events"] == stored_of(whole, "ann")["events"]
+    assert listed(merged, "ann", include_seen=True) == listed(whole, "ann", include_seen=True)
+
+
+def test_items_count_the_events_that_are_left():
+    engine = engine_of("trending", *random_records(0), max_users=40)
+    counts = Counter(row["item"] for row in exported(engine) if "user" in row)
+    for state in engine, Engine.restore(engine.capture()):
+        found = filter(None, map(state.describe_item, LOG.item_ids))
+        assert Counter({item["item"]: item["events"] for item in found}) == counts
 
 
 def test_an_erased_user_leaves_no_bytes_and_their_slot_inherits_nothing():
@@ -134,7 +164,7 @@ def test_an_erased_user_leaves_no_bytes_and_their_slot_inherits_nothing():
 def test_an_erased_item_leaves_histories_and_lists():
     engine = engine_of("blend", events("a x", "a y", "b y", "b z"), EraseItem("y", 1.8e9))
     assert engine.describe_item("y") is None
-    assert [event["item"] for event in engine.describe_user("a")["events"]] == ["x"]
+    assert [event["item"] for event in stored_of(engine, "a")["events"]] == ["x"]
     assert listed(engine, "a", include_seen=True, candidates=["y", "z"]) == ["z"]
     assert "y" not in listed(engine)
 
@@ -147,9 +177,9 @@ def test_retention_keeps_the_state_flat(limit):
         sizes.append(sum(array.nbytes for array in engine.capture().arrays.values()))
     assert max(sizes[50:]) < 1.01 * max(sizes[:20])
     assert 400 < engine.stats()["users"] <= 600
-    assert engine.describe_user("v9000") is None
-    assert len(engine.describe_user("v9999")["events"]) == 1
-    assert len(engine.describe_user("regular")["events"]) == 100
+    assert stored_of(engine, "v9000") is None
+    assert len(stored_of(engine, "v9999")["events"]) == 1
+    assert len(stored_of(engine, "regular")["events"]) == 100
 
 
 def test_new_weights_relearn_from_the_facts():

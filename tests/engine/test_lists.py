@@ -1,10 +1,12 @@
+from random import Random
+
 import pytest
 
 from driftrec.engine import Recommender
 from driftrec.errors import InputError
 from driftrec.logfile import generate_log
-from driftrec.records import ItemChange, ItemChanges
-from tests.engines import NOW, apply, ask, engine_of, events, events_of, listed
+from driftrec.records import EraseItem, ItemChange, ItemChanges
+from tests.engines import NOW, apply, ask, engine_of, events, events_of, listed, stored_of
 
 LOG = generate_log(5000, users=100, items=600)
 USER = LOG.user_ids[0]
@@ -74,6 +76,35 @@ def test_items_with_no_events_get_the_explored_share_and_fill_short_lists(engine
     assert listed(engine, USER, n=1000)[-20:] == NEW
 
 
+def test_categories_follow_any_run_of_changes(monkeypatch):
+    monkeypatch.setattr("driftrec.engine.members._MOST_PENDING", 5)
+    random, engine, held = Random(0), engine_of("trending"), {}
+    for _ in range(600):
+        item, categories = f"i{random.randrange(40)}", random.sample("abc", random.randrange(3))
+        if random.random() < 0.2:
+            apply(engine, EraseItem(item, 0.0))
+            held.pop(item, None)
+        else:
+            apply(engine, ItemChanges([ItemChange(item, categories=categories)]))
+            held[item] = set(categories)
+        if random.random() < 0.3:
+            wanted = random.sample("abcd", random.randrange(3))
+            expected = [item for item, own in held.items() if own & set(wanted) or not wanted]
+            assert listed(engine, n=100, category=wanted) == expected
+
+
+@pytest.mark.parametrize("model", ["blend", "mf"])
+def test_a_user_who_has_seen_most_items_gets_the_best_of_the_rest(model):
+    log = generate_log(12_000, users=100, items=6000, every_item=True)
+    seen = [item for place, item in enumerate(log.item_ids) if place % 7]
+    engine = engine_of(model, events_of(log), events(*(f"heavy {item}" for item in seen)))
+    apply(engine, events(f"heavy {log.item_ids[0]} dislike"))
+    unseen = log.item_ids[7::7]
+    assert listed(engine, "heavy", n=1000) == listed(engine, "heavy", n=1000, candidates=unseen)
+    assert set(listed(engine, "heavy", n=1000)) == set(unseen)
+    assert set(listed(engine, "heavy", n=1000, include_seen=True)) & set(seen)
+
+
 def test_seen_types_hide_only_those_and_a_dislike_always_hides():
     engine = engine_of(
         "blend", events("a x view", "a y purchase", "a z dislike", "b z", "b w impression")
@@ -90,7 +121,7 @@ def test_strangers_and_unknown_items_get_trending_and_nothing_is_stored(engine):
     for listing in (ask(engine, "stranger", history=["what"]), ask(engine, similar_to="what")):
         assert (listing.source, listing.items) == ("trending", trending.items)
     assert {entry.reason["kind"] for entry in ask(engine, explain=True).items} == {"trending"}
-    assert engine.describe_user("stranger") is engine.describe_item("what") is None
+    assert stored_of(engine, "stranger") is engine.describe_item("what") is None
 
 
 def test_a_very_long_lent_history_is_left_out_whole(engine):
@@ -100,7 +131,7 @@ def test_a_very_long_lent_history_is_left_out_whole(engine):
 
 def test_the_service_measures_itself(engine):
     for start in range(0, 500, 5):
-        engine._monitor._budget = 1
+        engine._live_ndcg._budget = 1
         apply(engine, events_of(generate_log(500, 100, 600, start=LOG.times[-1]), start, start + 5))
     stats = engine.stats()
     assert 0 < stats["trending_ndcg"] < stats["online_ndcg"] < 1
@@ -113,5 +144,14 @@ def test_the_recommender_checks_its_input():
     assert [entry.item for entry in recommender.recommend()] == ["7", "x"]
     with pytest.raises(InputError, match="one length"):
         recommender.learn_many([1, 2], ["x"])
+    with pytest.raises(InputError, match="value must be a number"):
+        recommender.learn(1, "x", value="five")
     with pytest.raises(InputError, match="batches"):
         Recommender("ials")
+
+
+def test_the_recommender_learns_ratings():
+    recommender = Recommender("omf")
+    recommender.learn_many("aabbcc", "xyxyxy", values=[1, 5, 1, 5, None, float("nan")])
+    recommender.learn("d", "z", value=3)
+    assert [entry.item for entry in recommender.recommend("d")] == ["y", "x"]

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 from driftrec.errors import InputError
-from driftrec.evaluation import ReplayOptions, rank_events, replay_log, source_of
-from driftrec.evaluation.course import course_of
+from driftrec.evaluation import ReplayOptions, replay_log
+from driftrec.evaluation.course import course_of, source_of
 from driftrec.evaluation.passes import run_pass
 from driftrec.logfile import generate_log
 from driftrec.models import parse_spec
+from tests.engines import replayed
 
 LOG = generate_log(3000, 80, 200, tastes=4)
 WEIGHTS = {"play": 1, "like": 0, "purchase": -1}  # one of each kind
@@ -55,7 +56,7 @@ def test_ranks_match_a_plain_replay(split, baskets):
     assert np.column_stack([done.ranks, done.choices])[done.ranks >= 0].tolist() == [
         list(pair) for pair in expected
     ]
-    ranks, _ = rank_events(parse_spec("popular"), log, source, options.model_copy(update={"k": 5}))
+    ranks = replayed("popular", log, **dict(options) | {"k": 5, "full_rank": False})
     np.testing.assert_array_equal(ranks, np.where(done.ranks > 5, 0, done.ranks))
 
 
@@ -96,7 +97,7 @@ def test_new_and_returning_users_add_up():
 def test_looking_at_a_model_does_not_change_it():
     options = ReplayOptions(models=["amf"], diagnostics=True, ranks=True)
     found = replay_log(LOG, options)
-    ranks, _ = rank_events(parse_spec("amf"), LOG, source_of(LOG, options), options)
+    ranks = replayed("amf", LOG)
     assert found["results"][0]["ranks"] == ranks[ranks >= 0].tolist()
 
 

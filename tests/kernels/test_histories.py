@@ -20,13 +20,18 @@ def standing_of(histories, user, item):
     return kernels.standing(kernels.touched_by(histories, user), item)
 
 
+@njit
+def is_mapped(histories, user, item):
+    return kernels.touched_bits(kernels.touched_by(histories, user), item & -64) >> (item & 63) & 1
+
+
 def test_histories_match_lists_and_dicts_through_growth_and_reuse():
-    random, users, items = np.random.default_rng(0), 6, 3000
+    random, users, items = np.random.default_rng(0), 6, 30_000
     histories = finish(
-        grown(finish(grown(kernels.new_histories(), "user", users)), "cell", 200_000)
+        grown(finish(grown(kernels.new_histories(), "user", users)), "cell", 400_000)
     )
     positions, standing = [[] for _ in range(users)], [{} for _ in range(users)]
-    for position in range(20_000):
+    for position in range(40_000):
         user, item = int(users * random.random() ** 3), int(random.integers(items))
         weight = float(random.choice([1, 1, 1, 0, -1]))
         needed = record(histories, user, item, position, weight)
@@ -34,13 +39,16 @@ def test_histories_match_lists_and_dicts_through_growth_and_reuse():
         positions[user].append(position)
         if weight:
             standing[user][item] = kernels.SEEN if weight > 0 else kernels.DISLIKED
-        if position % 3001 == 3000:
+        if position % 9001 == 9000:
             kernels.forget(histories, user)
             positions[user], standing[user] = [], {}
     for user in range(users):
         assert kernels.positions_of(histories, user).tolist() == positions[user]
         expected = [standing[user].get(item, kernels.UNSEEN) for item in range(items)]
         assert [standing_of(histories, user, item) for item in range(items)] == expected
+        mapped = {item for item in range(items) if is_mapped(histories, user, item)}
+        assert mapped == (standing[user].keys() if len(standing[user]) > 3072 else set())
+    assert max(map(len, standing)) > 3072
 
 
 def test_recent_digests_match_a_set():

@@ -2,15 +2,13 @@ import numba
 import numpy as np
 import pytest
 
-from driftrec.kernels import keys, ranking, scan
+from driftrec.kernels import keys, ranking, scan, signs
 from driftrec.kernels.arrays import finish, grown
 from driftrec.kernels.histories import SEEN, Touched
+from driftrec.kernels.lanes import store
 
-
-@numba.njit
-def sketch(scorer):
-    for item in range(len(scorer.norms)):
-        ranking.refresh_bounds(scorer, item)
+NOBODY = Touched(np.zeros(0, np.int32), 0, 0, False, 0, 0)
+NONE = np.zeros(0, np.int32)
 
 
 @numba.njit
@@ -18,8 +16,7 @@ def best(scorer, only, own_items, own_bases, among, wanted):
     for index in range(len(own_items)):
         scorer.bases[ranking.single_out(scorer, own_items[index])] = own_bases[index]
     found = np.zeros(len(scorer.priors), np.int64)
-    limits = scan.NO_FLOOR, scan.NO_CEILING
-    count = scan.collect(scorer, only, among, found, wanted, limits[0], limits[1])
+    count = scan.collect_best(scorer, only, found, wanted, among)
     return [(keys.item_of(key), keys.score_of(key)) for key in np.sort(found[:count])[::-1]]
 
 
@@ -27,13 +24,11 @@ def best(scorer, only, own_items, own_bases, among, wanted):
 def test_the_pruned_scan_equals_sorting_everything(seed):
     random = np.random.default_rng(seed)
     count, wanted = int(random.choice([1, 16, 100, 5000])), int(random.choice([1, 10, 150]))
-    scorer = finish(grown(ranking.new_scorer(20, 0, sketched=seed % 4 < 2), "item", count))
+    scorer = finish(grown(ranking.new_scorer(20, 0), "item", count))
     # Small whole numbers: every sum is exact, and there are many ties.
     scorer.priors[:count] = random.integers(-30, 30, count)
     scorer.vectors[:count] = random.integers(-2, 3, (count, 32)) * (random.random((count, 1)) < 0.3)
-    scorer.norms[:] = np.linalg.norm(scorer.vectors, axis=1)
-    if scorer.sketches.size:
-        sketch(scorer)
+    ranking.refresh_all_bounds(scorer)
     scorer.query[0], scorer.prior_weight[0] = random.integers(-1, 2, 32), 2
     size = len(scorer.priors)
     known, excluded = (
@@ -41,9 +36,7 @@ def test_the_pruned_scan_equals_sorting_everything(seed):
         random.random(size) < 0.1,
     )
     expiry = random.choice([0.0, -1.0, 5.0, 20.0], size)
-    only = scan.Filter(
-        Touched(np.zeros(0, np.int32), 0, 0, False), SEEN, known, excluded, expiry, 10.0, count
-    )
+    only = scan.Filter(NOBODY, SEEN, known, excluded, expiry, 10.0, count)
     own_items = random.permutation(count)[: count // 3]
     own_bases = random.integers(-90, 90, len(own_items)).astype(np.float32)
     among = random.permutation(count)[: count // 2 * (seed % 2)].astype(np.int32)
@@ -56,3 +49,38 @@ def test_the_pruned_scan_equals_sorting_everything(seed):
     expected = eligible[np.argsort(-scores[eligible], kind="stable")][:wanted]
     found = best(scorer, only, own_items, own_bases, among, wanted)
     assert found == list(zip(expected, scores[expected], strict=True))
+
+
+def test_a_guess_that_is_too_high_costs_no_item():
+    count = 8192
+    scorer = finish(grown(ranking.new_scorer(20, 0), "item", count))
+    scorer.priors[:], scorer.prior_weight[0] = np.random.default_rng(0).permutation(count), 1
+    scorer.priors[512:576] += count  # the first run that is sampled
+    known = np.ones(count, np.bool_)
+    only = scan.Filter(NOBODY, SEEN, known, ~known, np.zeros(0), 0.0, count)
+    found = best(scorer, only, NONE, np.zeros(0, np.float32), NONE, 150)
+    assert [item for item, _ in found] == np.argsort(-scorer.priors)[:150].tolist()
+
+
+@numba.njit
+def bounds(scorer):
+    found, reach = np.zeros_like(scorer.norms), signs.reach_of(scorer.query)
+    for first in range(0, len(found), 16):
+        store(found, first, signs.reaches(reach, scorer.signs, first))
+    return found * scorer.norms
+
+
+@pytest.mark.parametrize("factors", [10, 32, 50])
+def test_the_sign_bound_holds_and_is_tighter_than_the_norms(factors):
+    random = np.random.default_rng(factors)
+    scorer = finish(grown(ranking.new_scorer(factors, 0), "item", 2000))
+    for scale in [0, 1e-12, 1e3, *[1] * 30]:
+        query = scale * random.normal(size=factors) ** random.choice([1, 3])
+        scorer.query[0, :factors] = query
+        scorer.vectors[:, :factors] = random.normal(size=(2000, factors))
+        # The worst case: the query itself, in just the columns whose signs agree.
+        kept = random.random((1000, factors)) < random.random((1000, 1))
+        scorer.vectors[:1000, :factors] = query * np.where(kept, 1, -1e-6)
+        ranking.refresh_all_bounds(scorer)
+        assert (bounds(scorer) >= scorer.vectors @ scorer.query[0]).all()
+    assert np.mean(bounds(scorer)[1000:] / scorer.norms[1000:]) < 0.9 * np.linalg.norm(query)

@@ -6,7 +6,7 @@ from annotated_types import Ge, Gt, Le
 
 from driftrec.engine import LAYOUT, Engine, Recommender
 from driftrec.errors import InputError
-from driftrec.evaluation import ReplayOptions, rank_events, source_of
+from driftrec.evaluation import ReplayOptions
 from driftrec.evaluation.course import course_of
 from driftrec.evaluation.passes import run_pass
 from driftrec.logfile import generate_log
@@ -22,6 +22,7 @@ from tests.engines import (
     listed,
     ndcg,
     ranks_by_asking,
+    replayed,
     settings,
 )
 
@@ -30,11 +31,6 @@ every_model = pytest.mark.parametrize("name", MODELS)
 online_models = pytest.mark.parametrize("name", [name for name in MODELS if MODELS[name].online])
 batch_models = pytest.mark.parametrize("name", [x for x in MODELS if not MODELS[x].online])
 rating_models = pytest.mark.parametrize("name", [x for x in MODELS if MODELS[x].rates])
-
-
-def replayed(name, log=LOG, **options):
-    options = ReplayOptions(**options)
-    return rank_events(parse_spec(name), log, source_of(log, options), options)[0]
 
 
 @every_model
@@ -47,7 +43,7 @@ def test_parameters_are_described_and_checked(name):
 
 @every_model
 def test_replay_is_repeatable_and_cannot_see_the_future(name):
-    ranks = replayed(name)
+    ranks = replayed(name, LOG)
     changed = generate_log(3000, users=80, items=400, tastes=4, typed=True, rated=True)
     changed.items[2500:] = changed.items[:500]
     np.testing.assert_array_equal(replayed(name, changed)[:2500], ranks[:2500])
@@ -59,7 +55,7 @@ def test_replay_is_repeatable_and_cannot_see_the_future(name):
 @online_models
 @pytest.mark.parametrize("include_seen", [False, True])
 def test_replay_gives_the_ranks_that_the_lists_had(name, include_seen):
-    ranks = replayed(name, k=200, include_seen=include_seen)[:1500]
+    ranks = replayed(name, LOG, k=200, include_seen=include_seen)[:1500]
     asked = ranks_by_asking(engine_of(name), LOG, stop=1500, k=200, include_seen=include_seen)
     np.testing.assert_array_equal(asked[ranks >= 0], ranks[ranks >= 0])
 
@@ -145,7 +141,7 @@ def test_a_batch_model_says_why_it_cannot_be_served(name):
 
 @batch_models
 def test_a_batch_model_has_lists_from_its_first_fit(name):
-    ranks = replayed(f"{name}:refit_events=1000", protocol="strict")
+    ranks = replayed(f"{name}:refit_events=1000", LOG, protocol="strict")
     assert not ranks[:1000].any()
     assert ranks[1000:1020].any()
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from driftrec.engine.learner import LEARN_ONLY, Learner
-from driftrec.evaluation import ReplayOptions, source_of
+from driftrec.evaluation import ReplayOptions
+from driftrec.evaluation.course import source_of
 from driftrec.kernels.arrays import arrays_of, finish
 from driftrec.logfile import generate_log
 from driftrec.models import parse_spec

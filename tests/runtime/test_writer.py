@@ -10,6 +10,7 @@ from driftrec.runtime.board import Board, shared_memory
 from driftrec.runtime.service import Service
 from driftrec.runtime.settings import Settings
 from driftrec.runtime.writer import MAX_BACKLOG
+from tests.engines import stored_of
 
 pytestmark = pytest.mark.anyio
 
@@ -47,8 +48,8 @@ async def test_concurrent_writes_share_an_entry_and_each_gets_its_own_answer(ser
     assert [answer.duplicates for answer in answers] == [0, 0, 0, 2, 0, 0, 1]
     assert {answer.position.sequence for answer in answers} == {2}
     engine = await service.read()
-    assert engine.describe_user("b")["events"] == [{"item": "x", "time": 1.0, "type": "like"}]
-    assert engine.describe_user("a")["events"][-1] == {"item": "y", "time": 1.0, "value": 4.0}
+    assert stored_of(engine, "b")["events"] == [{"item": "x", "time": 1.0, "type": "like"}]
+    assert stored_of(engine, "a")["events"][-1] == {"item": "y", "time": 1.0, "value": 4.0}
 
 
 async def test_the_queue_is_bounded(service):

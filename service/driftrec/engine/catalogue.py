@@ -6,11 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import UNSET, Struct, structs
 
+from driftrec.engine.members import Members
 from driftrec.kernels.arrays import Array, Steps, copied, zeros
 from driftrec.records import ItemChange
 
 _ALWAYS_EXPIRED = -1.0
-_CACHED_FILTERS = 256
+_CACHED_UNIONS = 64
+_NOBODY = Members()
 
 
 class Details(Struct, frozen=True, array_like=True, gc=False):
@@ -24,9 +26,8 @@ class Catalogue:
     def __init__(self) -> None:
         self.details: dict[int, Details] = {}  # by item slot
         self.expiry = zeros(0, np.float64)  # what kernels read: hidden and erased items are expired
-        self.version = 0
-        self._members: defaultdict[str, set[int]] = defaultdict(set)
-        self._arrays: dict[tuple[str, ...], Array] = {}
+        self._members: defaultdict[str | None, Members] = defaultdict(Members)  # None: all
+        self._unions: dict[tuple[str, ...], Array] = {}
 
     def reserve(self, items: int) -> Steps[None]:
         if items > len(self.expiry):
@@ -40,36 +41,39 @@ class Catalogue:
         self.put(slot, structs.replace(self.details.get(slot, Details()), **fields))
 
     def put(self, slot: int, details: Details) -> None:
-        self.remove(slot)
+        self._regroup(slot, {None, *details.categories})
         self.details[slot] = details
-        for category in details.categories:
-            self._members[category].add(slot)
-        if not details.hidden:
-            self.expiry[slot] = 0 if details.expires is None else details.expires or _ALWAYS_EXPIRED
+        if details.hidden or details.expires == 0:
+            self.expiry[slot] = _ALWAYS_EXPIRED
+        else:
+            self.expiry[slot] = details.expires or 0
 
     def remove(self, slot: int) -> None:
         """Forget an item, and keep its slot out of every list."""
-        for category in self.details.pop(slot, Details()).categories:
-            self._members[category].discard(slot)
-            if not self._members[category]:
-                del self._members[category]
+        self._regroup(slot, set())
+        self.details.pop(slot, None)
         self.expiry[slot] = _ALWAYS_EXPIRED
-        self._arrays.clear()
-        self.version += 1
+
+    def _regroup(self, slot: int, groups: set[str | None]) -> None:
+        before = {None, *self.details[slot].categories} if slot in self.details else set()
+        for group in before ^ groups:
+            self._members[group].toggle(slot, joins=group in groups)
+            if not self._members[group].count:
+                del self._members[group]
+            self._unions.clear()
 
     def is_listable(self, slot: int, now: float) -> bool:
         return bool(self.expiry[slot] == 0 or self.expiry[slot] > now)
 
     def members(self, categories: Sequence[str]) -> Array:
         """The slots in any of these categories, in order; with none, all that are catalogued."""
-        key = tuple(categories)
-        if key not in self._arrays:
-            if len(key) > 1:
-                slots = np.unique(np.concatenate([self.members([name]) for name in key]))
-            else:
-                found = self._members.get(key[0], ()) if key else self.details
-                slots = np.sort(np.fromiter(found, np.int32, len(found)))
-            if len(self._arrays) >= _CACHED_FILTERS:
-                del self._arrays[next(iter(self._arrays))]
-            self._arrays[key] = slots
-        return self._arrays[key]
+        if len(categories) <= 1:
+            return self._members.get(next(iter(categories), None), _NOBODY).slots()
+        if (key := tuple(categories)) not in self._unions:
+            if len(self._unions) >= _CACHED_UNIONS:
+                del self._unions[next(iter(self._unions))]
+            is_member = np.zeros(len(self.expiry), np.bool_)
+            for category in set(key):
+                is_member[self.members([category])] = True
+            self._unions[key] = np.flatnonzero(is_member).astype(np.int32)
+        return self._unions[key]

@@ -8,7 +8,7 @@ import numpy as np
 
 from driftrec.engine.catalogue import Catalogue
 from driftrec.engine.ids import Ids
-from driftrec.engine.kernels.world import GONE, Source, Stream, new_stream
+from driftrec.engine.kernels.world import GONE, Source, Stream, new_stream, tally
 from driftrec.engine.repeats import Repeats
 from driftrec.kernels.arrays import Array, Steps, copied, grown, zeros
 from driftrec.records import Events
@@ -37,6 +37,7 @@ class Facts:
         self.length = 0  # of the stream, gone events included
         self.gone = 0
         self.type_counts = zeros(1, np.int64)
+        self.item_counts = zeros(0, np.int64)
         self.last_active = zeros(0, np.float64)  # by user
         self.clock = -math.inf  # the latest event time
 
@@ -51,6 +52,8 @@ class Facts:
     def reserve(self, users: int, items: int, events: int, values: bool) -> Steps[None]:
         """Make room for these totals."""
         yield from self.catalogue.reserve(items)
+        if items > len(self.item_counts):
+            self.item_counts = yield from copied(self.item_counts, 2 * items)
         if users > len(self.last_active):
             self.last_active = yield from copied(self.last_active, 2 * users)
         if events > len(self.stream.users):
@@ -74,14 +77,14 @@ class Facts:
                 self.type_counts = np.pad(self.type_counts, (0, new_types))
         if events.values:
             stream.values[span] = np.array(events.values, np.float64)
-        np.add.at(self.type_counts, stream.types[span], 1)
-        np.maximum.at(self.last_active, stream.users[span], stream.times[span])
+        tally(stream, span.start, span.stop, self.type_counts, self.item_counts, self.last_active)
         self.clock = max(self.clock, max(events.times))
         self.length = span.stop
 
     def drop_events(self, positions: Array) -> None:
         self.stream.users[positions] = GONE
         np.subtract.at(self.type_counts, self.stream.types[positions], 1)
+        np.subtract.at(self.item_counts, self.stream.items[positions], 1)
         self.gone += len(positions)
 
     def release_user(self, user: int) -> list[str]:

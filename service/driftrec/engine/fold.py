@@ -12,7 +12,7 @@ from driftrec.engine.facts import Facts, spans
 from driftrec.engine.learner import LAYOUT, Learner
 from driftrec.engine.listing import Listing, ListRequest
 from driftrec.engine.lists import make_list
-from driftrec.engine.monitor import Monitor
+from driftrec.engine.live_ndcg import LiveNdcg
 from driftrec.engine.snapshot import (
     FORMAT,
     Snapshot,
@@ -55,7 +55,7 @@ class Engine:
         self.settings = settings
         self._facts = Facts()
         self._learner = Learner(parse_spec(settings.spec))
-        self._monitor = Monitor()
+        self._live_ndcg = LiveNdcg()
         self._refresh()
 
     def _refresh(self) -> None:
@@ -114,9 +114,9 @@ class Engine:
             facts.append(events if count == len(events.users) else _rows_of(events, span))
             if len(facts.types.names) > len(self._source.weights):
                 self._refresh()
-            for position in self._monitor.choose(start, facts.length):
+            for position in self._live_ndcg.choose(start, facts.length):
                 yield from self._learner.learn(self._source, start, position)
-                self._monitor.judge(self._learner, self._source, position)
+                self._live_ndcg.judge(self._learner, self._source, position)
                 start = position
                 yield
             yield from self._learner.learn(self._source, start, facts.length)
@@ -126,7 +126,7 @@ class Engine:
     def _configure(self, settings: Configure) -> Steps[None]:
         if _LEARNED_FROM(settings) != _LEARNED_FROM(self.settings):
             self._learner = yield from self._relearned(settings)
-            self._monitor = Monitor()
+            self._live_ndcg = LiveNdcg()
         self.settings = settings
         self._refresh()
         yield from removal.retire(self._facts, self._learner, settings, earlier_clock=0.0)
@@ -140,7 +140,7 @@ class Engine:
     def recommend(self, request: ListRequest) -> Listing:
         return make_list(self._facts, self._learner, self._source, request)
 
-    def describe_user(self, user: str) -> describe.Row | None:
+    def describe_user(self, user: str) -> Steps[describe.Row | None]:
         return describe.describe_user(self._facts, self._learner, user)
 
     def describe_item(self, item: str) -> describe.Row | None:
@@ -151,7 +151,7 @@ class Engine:
 
     def stats(self) -> describe.Row:
         model = {"model": str(self._learner.spec)}
-        return describe.totals(self._facts) | model | self._monitor.figures()
+        return describe.totals(self._facts) | model | self._live_ndcg.figures()
 
     def export(self) -> Iterator[list[describe.Row]]:
         return describe.export(self._facts)

@@ -16,7 +16,7 @@ class Ids:
         self._shards: list[dict[str, int]] = [{} for _ in range(_SHARDS)]
         for slot, name in enumerate(names):
             if name:
-                self._shards[hash(name) % _SHARDS][name] = slot
+                self.point(name, slot)
 
     def __len__(self) -> int:
         return sum(map(len, self._shards))

@@ -5,15 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from driftrec.engine.kernels.lists import NO_LIST, Question, answer
+from driftrec.engine.kernels.lists import NO_LIST, Question, answer, items_of_types, without_events
 from driftrec.engine.kernels.steps import Trial, refile, run
-from driftrec.engine.kernels.world import Source, new_world
+from driftrec.engine.kernels.world import Source, Stream, new_world
 from driftrec.kernels.arrays import WIDTH, Array, Steps, arrays_of, grown
-from driftrec.kernels.histories import COUNT, TAKEN, Histories, forget, positions_of
+from driftrec.kernels.histories import (
+    COUNT,
+    TAKEN,
+    TOUCHED,
+    Histories,
+    forget,
+    last_position,
+    positions_of,
+)
 from driftrec.kernels.jit import Pinned
 from driftrec.models import Spec
 
-LAYOUT = 1  # raise it whenever derived arrays change shape or meaning; services then relearn
+LAYOUT = 2  # raise it whenever derived arrays change shape or meaning; services then relearn
 DEFAULT_SEED = 1
 LEARN_ONLY = Trial(np.zeros(0, np.int32))
 _SLICE_SECONDS = 0.0005  # of learning between two pauses
@@ -37,31 +45,34 @@ class Learner:
         self.world = new_world(seed)
         # Each kernel, for the model and for trending.
         self._runs, self._answers = (Pinned(run), Pinned(run)), (Pinned(answer), Pinned(answer))
+        self._without_events, self._items_of_types = Pinned(without_events), Pinned(items_of_types)
         self._slice = 16  # events
 
     def answer(
-        self,
-        source: Source,
-        question: Question,
-        items: Array,
-        scores: Array,
-        trending: bool = False,
-    ) -> int:
-        """See the kernel `answer`."""
+        self, source: Source, question: Question, n: int, trending: bool = False
+    ) -> tuple[Array, Array, bool]:
+        """Up to n items, their scores, and whether the model has a list for this asker."""
+        items, scores = np.empty(n, np.int32), np.empty(n, np.float32)
         model = self.world.trending if trending else self.model
-        count: int = self._answers[trending].call(
-            model, self.world, source, question, items, scores
-        )
-        return count
+        count = self._answers[trending].call(model, self.world, source, question, items, scores)
+        return items[: max(count, 0)], scores[: max(count, 0)], count != NO_LIST
 
     def best(self, source: Source, question: Question, n: int) -> tuple[Array, Array, bool]:
-        """Items, scores, and whether they are the model's. A stranger gets what is trending."""
-        items, scores = np.empty(n, np.int32), np.empty(n, np.float32)
-        count = self.answer(source, question, items, scores)
-        if not (is_personal := count != NO_LIST):
-            question = question._replace(as_stranger=True)
-            count = self.answer(source, question, items, scores, trending=True)
-        return items[:count], scores[:count], is_personal
+        """The same, but that a stranger gets what is trending."""
+        items, scores, is_personal = self.answer(source, question, n)
+        if not is_personal:
+            items, scores, _ = self.answer(source, question._replace(as_stranger=True), n, True)
+        return items, scores, is_personal
+
+    def without_events(self, source: Source, question: Question, turn: int, n: int) -> list[int]:
+        items = np.empty(n, np.int32)
+        count = self._without_events.call(self.world, source, question, turn, items)
+        return items[:count].tolist()  # type: ignore[no-any-return]
+
+    def items_of_types(self, stream: Stream, user: int, is_wanted: Array) -> Array:
+        histories = self.world.histories
+        items = np.empty(sum(histories.blocks[user, :TOUCHED, COUNT].tolist()), np.int32)
+        return items[: self._items_of_types.call(histories, stream, user, is_wanted, items)]
 
     def rank(self, source: Source, position: int, trial: Trial, trending: bool) -> int:
         """The rank of one event, which is not learned."""
@@ -110,6 +121,16 @@ class Learner:
         self.world = self.world._replace(histories=histories)
         forget(histories, user)
         refile(histories, source, positions)
+
+    def join_history(self, source: Source, user: int, positions: Array) -> Steps[None]:
+        """Add events to a user's history, each in its place."""
+        histories = self.world.histories
+        if (positions > last_position(histories, user)).all():  # as when a guest logs in
+            histories = yield from refiled(histories, source, positions)
+            self.world = self.world._replace(histories=histories)
+        else:
+            both = np.concatenate([self.positions(user), positions])
+            yield from self.set_history(source, user, np.sort(both, kind="stable"))
 
     def _user_arrays(self) -> list[Array]:
         return [array for _, array, role in arrays_of(self.model) if role.axis == "user"]

@@ -1,10 +1,10 @@
 """Turns a request into a list: filters, the fallback, new items, paging and reasons."""
 
 import numpy as np
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh32_intdigest
 
 from driftrec.engine.facts import Facts
-from driftrec.engine.kernels.lists import Question, first_allowed
+from driftrec.engine.kernels.lists import NONE, Question
 from driftrec.engine.kernels.world import LEARNED, Source
 from driftrec.engine.learner import Learner
 from driftrec.engine.listing import (
@@ -17,8 +17,6 @@ from driftrec.engine.listing import (
 )
 from driftrec.engine.reasons import reasons_for
 from driftrec.kernels.arrays import Array
-
-NONE = np.zeros(0, np.int32)
 
 
 def make_list(facts: Facts, learner: Learner, source: Source, request: ListRequest) -> Listing:
@@ -58,11 +56,9 @@ def _question(facts: Facts, learner: Learner, request: ListRequest, listed: Arra
     if request.exclude:
         excluded.append(facts.items.find_all(request.exclude))
     if request.seen_types and user >= 0:
-        positions = learner.positions(user)
-        kinds = facts.types.find_all([name.lower() for name in request.seen_types])
-        excluded.append(
-            facts.stream.items[positions[np.isin(facts.stream.types[positions], kinds)]]
-        )
+        is_wanted = np.zeros(len(facts.types.names), np.bool_)
+        is_wanted[facts.types.find_all([name.lower() for name in request.seen_types])] = True
+        excluded.append(learner.items_of_types(facts.stream, user, is_wanted))
     if request.category:
         among = facts.catalogue.members(request.category)
     if request.candidates is not None:
@@ -95,16 +91,14 @@ def _without_events(
     listed: Array,
 ) -> list[int]:
     """Eligible items that no model can score: those only catalogued, and unknown candidates."""
-    among, world = question.among, learner.world
+    among, turn = question.among, 0
     if request.candidates is None:
         among = among if request.category else facts.catalogue.members(())
         if request.explore:  # each asker starts elsewhere, so that all new items get shown
-            among = among[~world.known[among]]
-            turn = xxh3_64_intdigest((request.user or "").encode(), int(world.counts[LEARNED]))
-            among = np.roll(among, turn % max(1, len(among)))
-    items = np.empty(request.n, np.int32)
-    count = first_allowed(world, source, question._replace(among=among), items)
-    spare: list[int] = items[:count].tolist()
+            turn = xxh32_intdigest(
+                (request.user or "").encode(), int(learner.world.counts[LEARNED])
+            )
+    spare = learner.without_events(source, question._replace(among=among), turn, request.n)
     if request.candidates is not None and not request.category:
         barred = {*request.exclude, *request.history, *_listed_by_name(request, listed)}
         for place, name in enumerate(request.candidates):

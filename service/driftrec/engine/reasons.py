@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from driftrec.engine.facts import Facts
-from driftrec.engine.kernels.lists import NO_LIST, Question
+from driftrec.engine.kernels.lists import NONE, Question
 from driftrec.engine.kernels.world import Source
 from driftrec.engine.learner import Learner
 from driftrec.kernels.arrays import Array
@@ -55,17 +55,15 @@ def _recent_items(facts: Facts, learner: Learner, question: Question) -> list[in
 def _scores(
     learner: Learner, source: Source, question: Question, n: int, trending: bool = False
 ) -> dict[int, float]:
-    items, scores = np.empty(n, np.int32), np.empty(n, np.float32)
-    count = learner.answer(source, question._replace(as_stranger=True), items, scores, trending)
-    count = 0 if count == NO_LIST else count
-    return dict(zip(items[:count].tolist(), scores[:count].tolist(), strict=True))
+    items, scores, _ = learner.answer(source, question._replace(as_stranger=True), n, trending)
+    return dict(zip(items.tolist(), scores.tolist(), strict=True))
 
 
 def _pull(
     learner: Learner, source: Source, question: Question, cause: int, items: Array
 ) -> list[float]:
     """How much more like the cause each item is than it is like nothing."""
-    alone = Question(-1, np.array([cause], np.int32), items, items[:0], True, True, question.now)
+    alone = Question(-1, np.array([cause], np.int32), items, NONE, True, True, question.now)
     lifted = _scores(learner, source, alone, len(items))
-    plain = _scores(learner, source, alone._replace(lent=items[:0]), len(items))
+    plain = _scores(learner, source, alone._replace(lent=NONE), len(items))
     return [lifted.get(item, 0.0) - plain.get(item, 0.0) for item in items.tolist()]

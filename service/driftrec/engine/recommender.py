@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Iterable, Mapping
+from numbers import Real
 from typing import Any
 
 from driftrec.engine.fold import Engine
 from driftrec.engine.learner import LAYOUT
 from driftrec.engine.listing import Entry, ListRequest
 from driftrec.errors import InputError
-from driftrec.fields import MAX_LIST, parse_id, parse_ids, parse_time, parse_type
+from driftrec.fields import MAX_LIST, MAX_VALUE, parse_id, parse_ids, parse_time, parse_type
 from driftrec.kernels.arrays import finish
 from driftrec.models import DEFAULT_MODEL, parse_spec
 from driftrec.records import DEFAULT_WEIGHTS, Configure, Events, Merge
@@ -34,8 +35,16 @@ class Recommender:
         given = {parse_type(name): float(weight) for name, weight in (weights or {}).items()}
         self._engine = Engine(Configure(str(spec), LAYOUT, DEFAULT_WEIGHTS | given))
 
-    def learn(self, user: Id, item: Id, time: float | str | None = None, type: str = "") -> None:
-        self.learn_many([user], [item], None if time is None else [time], [type])
+    def learn(
+        self,
+        user: Id,
+        item: Id,
+        time: float | str | None = None,
+        type: str = "",
+        value: float | None = None,
+    ) -> None:
+        times, values = (None if given is None else [given] for given in (time, value))
+        self.learn_many([user], [item], times, [type] if type else None, values)
 
     def learn_many(
         self,
@@ -43,6 +52,7 @@ class Recommender:
         items: Iterable[Id],
         times: Iterable[float | str] | None = None,
         types: Iterable[str] | None = None,
+        values: Iterable[Any] | None = None,
     ) -> None:
         """Learn events from columns, in the order given. With no times, they happen now."""
         now, user_ids = time.time(), parse_ids(list(users), "user")
@@ -51,10 +61,11 @@ class Recommender:
             parse_ids(list(items), "item"),
             [now] * len(user_ids) if times is None else [min(parse_time(at), now) for at in times],
             None if types is None else list(map(parse_type, types)),
+            None if values is None else list(map(_parse_rating, values)),
         )
-        columns = (events.items, events.times, events.types)
+        columns = (events.items, events.times, events.types, events.values)
         if any(column is not None and len(column) != len(user_ids) for column in columns):
-            raise InputError("users, items, times and types must be of one length")
+            raise InputError("users, items, times, types and values must be of one length")
         finish(self._engine.apply(events))
 
     def recommend(
@@ -88,6 +99,14 @@ class Recommender:
         return self._engine.recommend(ListRequest(now=time.time(), n=n, **options)).items
 
 
+def _parse_rating(value: Any) -> float | None:
+    """None and NaN stand for no rating."""
+    if value is not None and (not isinstance(value, Real) or abs(float(value)) > MAX_VALUE):
+        message = f"value must be a number up to {MAX_VALUE:,.0f} in size, not {value!r:.40}"
+        raise InputError(message, field="value")
+    return None if value is None else float(value)
+
+
 def warm_up(spec: str) -> None:
     """Compile, or load from the cache, every kernel that a service with this model will call."""
     engine = Engine(Configure(spec, LAYOUT, DEFAULT_WEIGHTS))
@@ -95,4 +114,4 @@ def warm_up(spec: str) -> None:
     for record in (events, Merge("a", "b")):
         finish(engine.apply(record))
     for user in ("b", "stranger"):
-        engine.recommend(ListRequest(user=user, now=0.0))
+        engine.recommend(ListRequest(user=user, now=0.0, seen_types=["view"]))

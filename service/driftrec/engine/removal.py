@@ -27,7 +27,7 @@ def merge(facts: Facts, learner: Learner, source: Source, record: Merge) -> Step
         positions = learner.positions(guest)
         learner.absorb(user, guest)
         facts.stream.users[positions] = user
-        yield from learner.set_history(source, user, np.union1d(positions, learner.positions(user)))
+        yield from learner.join_history(source, user, positions)
         learner.forget([guest])
         names = facts.release_user(guest)
     facts.add_guests(user, names)

@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from driftrec.engine.catalogue import Details
-from driftrec.engine.facts import Facts
+from driftrec.engine.facts import Facts, spans
 from driftrec.engine.ids import Ids
 from driftrec.engine.kernels.world import GONE, Stream
 from driftrec.engine.learner import Learner
@@ -27,6 +27,7 @@ from driftrec.kernels.arrays import (
     grown,
     padded,
     with_arrays,
+    zeros,
 )
 from driftrec.kernels.recent import GENERATION, add_new
 
@@ -106,6 +107,9 @@ def load_facts(snapshot: Snapshot) -> Facts:
     if snapshot.meta["clock"] is not None:
         facts.clock = snapshot.meta["clock"]
     _check_stream(facts)
+    facts.item_counts = zeros(len(facts.items.names), np.int64)
+    for span in spans(facts.length):
+        np.add.at(facts.item_counts, facts.stream.items[span][facts.stream.users[span] != GONE], 1)
 
     repeats = facts.repeats
     for table, name in ((repeats.previous, "older_event_ids"), (repeats.current, "event_ids")):

@@ -6,8 +6,8 @@ import numpy as np
 
 from driftrec.evaluation.options import Period
 from driftrec.kernels.arrays import Array
+from driftrec.models.base import DAY
 
-DAY = 86_400.0
 _TIMELINE_POINTS = 50
 _LARGEST_VALUE = 1e150  # its square is finite
 

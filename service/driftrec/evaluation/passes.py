@@ -7,13 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftrec.engine.kernels.steps import MISS, UNSCORED, Trial
-from driftrec.engine.kernels.world import Source
+from driftrec.engine.kernels.steps import UNSCORED, Trial
 from driftrec.engine.learner import LEARN_ONLY, Learner
 from driftrec.evaluation.course import Course
-from driftrec.evaluation.options import ReplayOptions
 from driftrec.kernels.arrays import Array, finish
-from driftrec.logfile.log import Log
 from driftrec.models import Spec
 from driftrec.models.batch.schedule import BatchParams, refit_positions
 
@@ -32,9 +29,6 @@ class Pass(NamedTuple):
     choices: Array  # the number of eligible items; empty without `full_rank`
     predictions: Array  # empty unless the model predicts ratings and the log has some
     seconds: float
-
-    def within(self, k: int) -> Array:
-        return np.where(self.ranks > k, MISS, self.ranks)
 
 
 def _new_learner(spec: Spec, course: Course) -> Learner:
@@ -112,11 +106,3 @@ def run_pass(
             progress(str(spec), reported := stop, length)
     trial.ranks[~scorable] = UNSCORED
     return Pass(trial.ranks, trial.choices, trial.predictions, seconds)
-
-
-def rank_events(
-    spec: Spec, log: Log, source: Source, options: ReplayOptions, progress: Progress | None = None
-) -> tuple[Array, float]:
-    """Each event's rank, and the seconds that the pass took."""
-    done = run_pass(spec, Course(log, source, options), progress)
-    return done.within(options.k), done.seconds

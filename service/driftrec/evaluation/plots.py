@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from driftrec.evaluation.metrics import DAY
+from driftrec.models.base import DAY
 
 Figures = dict[str, Any]
 Line = tuple[Sequence[Any], Sequence[float]]

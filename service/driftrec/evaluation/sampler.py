@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from driftrec.engine.kernels.lists import NO_LIST, Question
+from driftrec.engine.kernels.lists import NONE, Question
 from driftrec.engine.learner import Learner
 from driftrec.evaluation.course import Course
 from driftrec.evaluation.metrics import mean
@@ -18,7 +18,6 @@ _LIST_LENGTH = 10
 _POPULAR_SHARE = 0.01  # of the catalogue
 _SCORES_A_LIST = 2000
 _BINS = 60
-_NONE = np.zeros(0, np.int32)
 
 
 def _prepared_scores(scorer: Scorer, items: Array) -> Array:
@@ -44,7 +43,7 @@ class Sampler:
         count = min(len(recent), max(_LISTS // PAUSES, round(_LISTS * share)))
         users = course.source.stream.users[self._random.choice(recent, count, replace=False)]
         self._since, scores = position, []
-        known = np.flatnonzero(learner.world.known) if course.options.diagnostics else _NONE
+        known = np.flatnonzero(learner.world.known) if course.options.diagnostics else NONE
         known = known[learner.model.scorer.priors[known] != np.float32(UNFITTED)]
         some_items = known[:: 1 + len(known) // _SCORES_A_LIST]
         for user in users.tolist():
@@ -56,14 +55,11 @@ class Sampler:
     def _take_list(self, learner: Learner, user: int) -> bool:
         """Returns whether the list was the model's own."""
         options, source = self._course.options, self._course.source
-        items, scores = np.empty(_LIST_LENGTH, np.int32), np.empty(_LIST_LENGTH, np.float32)
-        question = Question(user, _NONE, _NONE, _NONE, options.include_seen, False, 0.0)
-        count = learner.answer(source, question, items, scores)
-        if not (is_own := count != NO_LIST) and options.protocol == "live":
-            question = question._replace(as_stranger=True)
-            count = learner.answer(source, question, items, scores, trending=True)
-        if count > 0:
-            self._lists.append(items[:count])
+        question = Question(user, NONE, NONE, NONE, options.include_seen, False, 0.0)
+        ask = learner.best if options.protocol == "live" else learner.answer
+        items, _, is_own = ask(source, question, _LIST_LENGTH)
+        if len(items):
+            self._lists.append(items)
         return is_own
 
     def _note(self, learner: Learner, position: int, scores: list[Array]) -> None:
@@ -77,7 +73,7 @@ class Sampler:
         self._scores = scores
 
     def variety(self) -> dict[str, float]:
-        course, listed = self._course, np.concatenate([_NONE, *self._lists])
+        course, listed = self._course, np.concatenate([NONE, *self._lists])
         catalogue = len(course.log.item_ids)
         counts = np.bincount(course.source.stream.items[course.learned], minlength=catalogue)
         most = max(_LIST_LENGTH, round(_POPULAR_SHARE * catalogue))

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from driftrec.evaluation.metrics import DAY, mean
+from driftrec.evaluation.metrics import mean
 from driftrec.kernels.arrays import Array
 from driftrec.logfile.log import Log
+from driftrec.models.base import DAY
 
 
 def tied_share(log: Log) -> float:

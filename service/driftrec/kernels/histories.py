@@ -11,8 +11,10 @@ from driftrec.kernels.arrays import WIDTH, Array, Fixed, PerCell, PerUser, zeros
 from driftrec.kernels.jit import inlined, kernel, unsigned, wide
 from driftrec.kernels.lanes import lowest_bit, matches
 
-# A user's blocks: the positions of their learned events, of their other events, and a hash set.
-TAKEN, PASSED, TOUCHED = 0, 1, 2
+# A user's blocks: the positions of their learned events, of their other events, a hash set, and
+# beside a large set a bit for each of the first items, so that a scan passes over 64 at a time.
+TAKEN, PASSED, TOUCHED, BITMAP = range(4)
+_MAPPED_LINES, _LINES_A_MAP_LINE = 512, 4  # of a set
 # What is kept of a block.
 FIRST_LINE, LINES, COUNT = 0, 1, 2
 # How a user stands to an item.
@@ -33,11 +35,13 @@ class Touched(NamedTuple):
     first_line: int
     lines: int
     dislikes: bool  # whether it may hold any
+    map_start: int
+    map_cells: int
 
 
 def new_histories() -> Histories:
     return Histories(
-        zeros((0, 3, 3), np.int32), zeros(0, np.int32), zeros(1, np.int64), zeros(32, np.int32)
+        zeros((0, 4, 3), np.int32), zeros(0, np.int32), zeros(1, np.int64), zeros(32, np.int32)
     )
 
 
@@ -45,7 +49,8 @@ def new_histories() -> Histories:
 def cells_needed(histories: Histories, user: int) -> int:
     """How long `cells` must be for one more event of this user to fit."""
     blocks = histories.blocks
-    lines = blocks[user, TAKEN, LINES] + blocks[user, PASSED, LINES] + blocks[user, TOUCHED, LINES]
+    lines = blocks[user, TAKEN, LINES] + blocks[user, PASSED, LINES]
+    lines += 2 * blocks[user, TOUCHED, LINES]  # with its bitmap
     return int((histories.used_lines[0] + 2 * lines + 2) * WIDTH)
 
 
@@ -74,10 +79,11 @@ def _release(histories: Histories, line: int, lines: int) -> None:
 @inlined
 def touched_by(histories: Histories, user: int) -> Touched:
     if user < 0:
-        return Touched(histories.cells, 0, 0, False)
+        return Touched(histories.cells, 0, 0, False, 0, 0)
     blocks = histories.blocks
     first, lines = wide(blocks[user, TOUCHED, FIRST_LINE]), wide(blocks[user, TOUCHED, LINES])
-    return Touched(histories.cells, first, lines, blocks[user, PASSED, LINES] > 0)
+    start, cells = blocks[user, BITMAP, FIRST_LINE] * WIDTH, blocks[user, BITMAP, LINES] * WIDTH
+    return Touched(histories.cells, first, lines, blocks[user, PASSED, LINES] > 0, start, cells)
 
 
 @inlined
@@ -100,17 +106,48 @@ def _find(touched: Touched, item: int) -> int:
 
 
 @inlined
+def _put(touched: Touched, item: int, value: int) -> int:
+    """Returns what the item's cell held before."""
+    if item >> 5 < touched.map_cells:
+        touched.cells[touched.map_start + (item >> 5)] |= 1 << (item & 31)
+    cell = _find(touched, item)
+    before, touched.cells[cell] = touched.cells[cell], value
+    return wide(before)
+
+
+@inlined
+def touched_bits(touched: Touched, first: int) -> int:
+    """A bit for each of 64 items from a multiple of 64; all 0 where the bitmap has none."""
+    if first >> 5 >= touched.map_cells:
+        return 0
+    cell = touched.map_start + (first >> 5)
+    return wide(unsigned(touched.cells[cell])) | wide(touched.cells[cell + 1]) << 32
+
+
+@inlined
+def _renew_map(histories: Histories, user: int, lines: int) -> None:
+    blocks = histories.blocks
+    _release(histories, wide(blocks[user, BITMAP, FIRST_LINE]), wide(blocks[user, BITMAP, LINES]))
+    blocks[user, BITMAP, FIRST_LINE], blocks[user, BITMAP, LINES] = (
+        _allocate(histories, lines),
+        lines,
+    )
+
+
+@inlined
 def _double(histories: Histories, user: int, kind: int) -> None:
     blocks, cells = histories.blocks, histories.cells
     old, lines = wide(blocks[user, kind, FIRST_LINE]), wide(blocks[user, kind, LINES])
     new = _allocate(histories, max(1, 2 * lines))
     blocks[user, kind, FIRST_LINE], blocks[user, kind, LINES] = new, max(1, 2 * lines)
+    if kind == TOUCHED and 2 * lines >= _MAPPED_LINES:
+        _renew_map(histories, user, 2 * lines // _LINES_A_MAP_LINE)
     for offset in range(lines * WIDTH):
         value = cells[old * WIDTH + offset]
         if kind != TOUCHED:
             cells[new * WIDTH + offset] = value
         elif value:
-            cells[_find(touched_by(histories, user), abs(value) - 1)] = value
+            _put(touched_by(histories, user), abs(value) - 1, value)
     _release(histories, old, lines)
 
 
@@ -132,11 +169,16 @@ def taken_count(histories: Histories, user: int) -> int:
 
 
 @inlined
-def taken(histories: Histories, user: int, back: int) -> tuple[int, bool]:
-    """The position of a user's learned event, counting back from 0, and if it was a repeat."""
-    end = histories.blocks[user, TAKEN, FIRST_LINE] * WIDTH + histories.blocks[user, TAKEN, COUNT]
-    entry = histories.cells[unsigned(end - 1 - back)]
+def entry_of(histories: Histories, user: int, kind: int, index: int) -> tuple[int, bool]:
+    """The position of one of a user's events, and whether it was a repeat."""
+    entry = histories.cells[unsigned(histories.blocks[user, kind, FIRST_LINE] * WIDTH + index)]
     return max(entry, -1 - entry), entry < 0
+
+
+@inlined
+def taken(histories: Histories, user: int, back: int) -> tuple[int, bool]:
+    """The same for a learned event, counting back from 0."""
+    return entry_of(histories, user, TAKEN, histories.blocks[user, TAKEN, COUNT] - 1 - back)
 
 
 @inlined
@@ -147,11 +189,10 @@ def record(histories: Histories, user: int, item: int, position: int, weight: fl
     if weight != 0:
         if 4 * blocks[user, TOUCHED, COUNT] >= 3 * WIDTH * blocks[user, TOUCHED, LINES]:
             _double(histories, user, TOUCHED)
-        cell = _find(touched_by(histories, user), item)
-        blocks[user, TOUCHED, COUNT] += cells[cell] == 0
-        if cells[cell] > 0:
+        before = _put(touched_by(histories, user), item, item + 1 if weight > 0 else -item - 1)
+        blocks[user, TOUCHED, COUNT] += before == 0
+        if before > 0:
             entry = -1 - position
-        cells[cell] = item + 1 if weight > 0 else -item - 1
     kind = TAKEN if weight > 0 else PASSED
     if blocks[user, kind, COUNT] == WIDTH * blocks[user, kind, LINES]:
         _double(histories, user, kind)
@@ -162,7 +203,7 @@ def record(histories: Histories, user: int, item: int, position: int, weight: fl
 @kernel
 def forget(histories: Histories, user: int) -> None:
     blocks = histories.blocks
-    for kind in range(3):
+    for kind in range(blocks.shape[1]):
         _release(histories, blocks[user, kind, FIRST_LINE], blocks[user, kind, LINES])
         for field in range(3):
             blocks[user, kind, field] = 0
@@ -179,6 +220,12 @@ def positions_of(histories: Histories, user: int) -> Array:
     """The positions of all of a user's events, in order."""
     both = [_positions(histories, user, kind) for kind in (TAKEN, PASSED)]
     return np.sort(np.concatenate(both), kind="stable")
+
+
+def last_position(histories: Histories, user: int) -> int:
+    return max(
+        int(_positions(histories, user, kind, 1).max(initial=-1)) for kind in (TAKEN, PASSED)
+    )
 
 
 def latest_taken(histories: Histories, user: int, most: int) -> Array:

@@ -20,8 +20,6 @@ Lanes = Any  # exists in compiled code only
 _INT = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTS = ir.VectorType(_INT, WIDTH)
-_BYTES = ir.VectorType(ir.IntType(8), WIDTH)
-_CELL_TYPES = (types.float32, types.int8)  # of the arrays that lanes are loaded from and stored to
 
 _lanes = type("LanesType", (types.Type,), {})("Lanes")
 register_model(type(_lanes))(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
@@ -103,7 +101,6 @@ least = _operation(types.float32, _least)
 fold_2, fold_4, fold_8, fold_16 = map(_folding, (8, 4, 2, 1))
 multiply_add = _operation(_lanes, lambda builder, a, b, c: _llvm(builder, "fmuladd", a, b, c))
 root = _operation(_lanes, lambda builder, a: _llvm(builder, "sqrt", a))
-rounded = _operation(_lanes, lambda builder, a: _llvm(builder, "rint", a))
 floor = _operation(_lanes, lambda builder, a: _llvm(builder, "floor", a))
 # Where the first operand is NaN, these two give the second.
 maximum = _operation(_lanes, lambda builder, a, b: _where(builder, ">", a, b, a, b))
@@ -158,27 +155,22 @@ def _address(context: Any, builder: Any, signature: Any, values: Any, span: int 
 
 def _load(_: Any, array: Any, position: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        cells = builder.load(_address(context, builder, signature, values), align=1)
-        return builder.sitofp(cells, _FLOATS) if array.dtype == types.int8 else cells
+        return builder.load(_address(context, builder, signature, values), align=4)
 
-    return (_lanes(array, position), generate) if array.dtype in _CELL_TYPES else None
+    return (_lanes(array, position), generate) if array.dtype == types.float32 else None
 
 
 def _store(_: Any, array: Any, position: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        cells = builder.fptosi(values[2], _BYTES) if array.dtype == types.int8 else values[2]
-        builder.store(cells, _address(context, builder, signature, values), align=1)
+        builder.store(values[2], _address(context, builder, signature, values), align=4)
 
-    return (types.void(array, position, _lanes), generate) if array.dtype in _CELL_TYPES else None
+    return (types.void(array, position, _lanes), generate) if array.dtype == types.float32 else None
 
 
 def _pack(_: Any, array: Any, position: Any, source: Any, bits: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = values[2]
-        if isinstance(source, types.Array):
-            whole = context.make_array(source)(context, builder, vector).data
-            vector = builder.load(builder.bitcast(whole, _INTS.as_pointer()), align=4)
-        elif source != _lanes:
+        if source != _lanes:
             first = context.cast(builder, vector, source, types.int32)
             vector = builder.add(_repeat(builder, first), _INTS(list(range(WIDTH))))
         flags = builder.trunc(values[3], ir.IntType(WIDTH))
@@ -200,6 +192,19 @@ def _matches(_: Any, array: Any, position: Any, wanted: Any) -> Any:
         return _bits(builder, builder.icmp_signed("==", cells, _repeat(builder, values[2])))
 
     signature = types.int64(array, position, types.int32)
+    return (signature, generate) if array.dtype == types.int32 else None
+
+
+def _agreements(_: Any, array: Any, position: Any, pattern: Any, mask: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        cells = builder.load(_address(context, builder, signature, values), align=4)
+        same = builder.xor(cells, _repeat(builder, builder.not_(values[2])))
+        kind = ir.FunctionType(_INTS, [_INTS])
+        count = cgutils.get_or_insert_function(builder.module, kind, "llvm.ctpop.v16i32")
+        masked = builder.and_(same, _repeat(builder, values[3]))
+        return builder.sitofp(builder.call(count, [masked]), _FLOATS)
+
+    signature = _lanes(array, position, types.int32, types.int32)
     return (signature, generate) if array.dtype == types.int32 else None
 
 
@@ -232,8 +237,10 @@ def _assume_width(_: Any, matrix: Any, blocks: Any) -> Any:
 load = intrinsic(_load)
 store = intrinsic(_store)
 matches = intrinsic(_matches)  # one bit for each of sixteen int32 cells that equals a number
+# For sixteen int32 cells: how many of the bits under a mask are the same as in a pattern.
+agreements = intrinsic(_agreements)
 # Stores the flagged lanes side by side, over sixteen cells, and counts them. In place of lanes, a
-# whole number stands for itself and the next fifteen, and an int32 array for its first sixteen.
+# whole number stands for itself and the next fifteen.
 pack = intrinsic(_pack)
 # Tells the compiler that a matrix has sixteen columns for each entry of a tuple. A tuple's length
 # is part of its type, so loops over the columns unroll. It holds only in a function that, with what

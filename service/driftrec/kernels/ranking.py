@@ -8,19 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from driftrec.kernels.arrays import WIDTH, ItemScratch, PerItem, Scratch, padded, zeros
-from driftrec.kernels.jit import inlined, unsigned, wide
-from driftrec.kernels.lanes import (
-    assume_width,
-    load,
-    maximum,
-    minimum,
-    rounded,
-    store,
-)
+from driftrec.kernels.jit import inlined, kernel, unsigned, wide
+from driftrec.kernels.signs import signs_of
 from driftrec.kernels.vectors import dot, norm
 
-SKETCH_SIZE = 127.0
-CHUNK = 1024  # items whose bounds are tested before their survivors are scored
+CHUNK = 4096  # the most items whose bounds are tested before their survivors are scored
 
 
 class Scorer(NamedTuple):
@@ -28,8 +20,8 @@ class Scorer(NamedTuple):
 
     priors: PerItem
     vectors: PerItem
-    norms: PerItem  # of the vectors; whoever moves a vector sets its norm
-    sketches: PerItem  # 127 x vector / norm, a quarter of the bytes to scan; or of width 0
+    norms: PerItem  # whoever moves a vector calls `refresh_bounds`, which sets these two
+    signs: PerItem
     query: Scratch  # one row
     prior_weight: Scratch
     slots: ItemScratch  # by item: 1 + its place in `singled`, or 0
@@ -38,22 +30,19 @@ class Scorer(NamedTuple):
     singled_count: Scratch
     survivors: Scratch  # the items of one chunk that pass the bound
     survivor_scores: Scratch
-    survivor_norms: Scratch
     blocks: tuple[int, ...]  # for `assume_width`
     reach: int  # how many of a user's latest events the model reads
     is_timed: bool  # whether it reads their times and weights too
     shortlist: int  # how many of the best items it scores a second time
 
 
-def new_scorer(
-    factors: int, reach: int, shortlist: int = 0, sketched: bool = False, is_timed: bool = True
-) -> Scorer:
+def new_scorer(factors: int, reach: int, shortlist: int = 0, is_timed: bool = True) -> Scorer:
     width = padded(factors)
     return Scorer(
         priors=zeros(0),
         vectors=zeros((0, width)),
         norms=zeros(0),
-        sketches=zeros((0, width * sketched), np.int8),
+        signs=zeros(0, np.int32),
         query=zeros((1, width)),
         prior_weight=zeros(1),
         slots=zeros(0, np.int32),
@@ -62,7 +51,6 @@ def new_scorer(
         singled_count=zeros(1, np.int64),
         survivors=zeros(CHUNK + WIDTH, np.int32),
         survivor_scores=zeros(CHUNK + WIDTH),
-        survivor_norms=zeros(CHUNK + WIDTH),
         blocks=(0,) * (width // WIDTH),
         reach=reach,
         is_timed=is_timed,
@@ -72,13 +60,14 @@ def new_scorer(
 
 @inlined
 def refresh_bounds(scorer: Scorer, item: int) -> None:
-    """Set the norm and the sketch of a vector that has moved."""
-    length = scorer.norms[item] = norm(scorer.vectors, item)
-    assume_width(scorer.sketches, scorer.blocks)
-    scale = np.float32(SKETCH_SIZE) / (length + np.float32(1e-18))
-    for column in range(0, scorer.sketches.shape[1], WIDTH):
-        scaled = minimum(load(scorer.vectors, (item, column)) * scale, SKETCH_SIZE)
-        store(scorer.sketches, (item, column), rounded(maximum(scaled, -SKETCH_SIZE)))
+    scorer.norms[item] = norm(scorer.vectors, item)
+    scorer.signs[item] = signs_of(scorer.vectors, item)
+
+
+@kernel
+def refresh_all_bounds(scorer: Scorer) -> None:
+    for item in range(len(scorer.vectors)):
+        refresh_bounds(scorer, item)
 
 
 @inlined

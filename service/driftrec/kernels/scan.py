@@ -1,7 +1,6 @@
 """Exact top-n and ranks, for any scorer.
 
-An item is skipped only where prior + |query vector| x |item vector| cannot reach the list or, for
-a model that keeps sketches, where the sketch's score plus its greatest possible error cannot.
+An item is skipped only where its base plus a bound on its dot product cannot reach the list.
 """
 
 from typing import NamedTuple
@@ -9,23 +8,19 @@ from typing import NamedTuple
 import numpy as np
 
 from driftrec.kernels.arrays import WIDTH, Array
-from driftrec.kernels.histories import Touched, standing
+from driftrec.kernels.histories import SEEN, Touched, standing, touched_bits
 from driftrec.kernels.jit import inlined, outlined, unsigned, wide
 from driftrec.kernels.keys import key_of, move_best_first, score_of
-from driftrec.kernels.lanes import (
-    assume_width,
-    at_least,
-    load,
-    lowest_bit,
-    pack,
-    store,
-)
-from driftrec.kernels.ranking import CHUNK, SKETCH_SIZE, Scorer, base_of
-from driftrec.kernels.vectors import dots, norm
+from driftrec.kernels.lanes import Lanes, assume_width, at_least, load, lowest_bit, pack, store
+from driftrec.kernels.ranking import CHUNK, Scorer, base_of
+from driftrec.kernels.signs import Reach, reach_of, reaches
+from driftrec.kernels.vectors import dots
 
 NO_FLOOR = -0x7F800001 << 32  # the key of minus infinity
 NO_CEILING = 0x7F800000 << 32
-_ROUNDING = 1.0001  # keeps the bound above a dot product that was rounded up
+_RUN = 4 * WIDTH  # items, with a bit each in one integer
+_SAMPLED_ONE_IN = 16  # runs
+_SAMPLED_FROM = 4096  # items
 
 
 class Filter(NamedTuple):
@@ -40,9 +35,14 @@ class Filter(NamedTuple):
     span: int  # every known item is below this
 
 
-class Bar(NamedTuple):
-    score: np.float32  # the least that can still enter the list
-    query_norm: np.float32
+class Search(NamedTuple):
+    """It is for the `wanted` best keys above `floor`, or for any that many above `enough`."""
+
+    wanted: int
+    floor: int
+    enough: int
+    among: Array  # the distinct items to try; empty for all
+    one_in: int  # above 1, it tries only a sample of the items that are not singled out
 
 
 @inlined
@@ -59,89 +59,77 @@ def is_eligible(only: Filter, item: int) -> bool:
 
 
 @inlined
-def _sift_listed(scorer: Scorer, items: Array, start: int, stop: int, bar: Bar) -> int:
-    """Put the items whose bound reaches the bar into `survivors`, and return their number."""
-    count = 0
-    for index in range(start, stop):
-        item = unsigned(items[unsigned(index)])
-        base = base_of(scorer, item)
-        scorer.survivors[unsigned(count)], scorer.survivor_scores[unsigned(count)] = item, base
-        length = scorer.survivor_norms[unsigned(count)] = scorer.norms[item]
-        count += base + bar.query_norm * length >= bar.score
-    return count
-
-
-@inlined
-def _sift_range(scorer: Scorer, start: int, stop: int, bar: Bar) -> int:
-    """The same for a range of items, by their priors."""
-    count, prior_weight = 0, scorer.prior_weight[0]
-    for tile in range(start, stop, WIDTH):
-        priors, norms = load(scorer.priors, tile) * prior_weight, load(scorer.norms, tile)
-        bits = at_least(norms * bar.query_norm + priors, bar.score)
-        if bits:
-            pack(scorer.survivors, count, tile, bits)
-            pack(scorer.survivor_norms, count, norms, bits)
-            count += pack(scorer.survivor_scores, count, priors, bits)
-    while count and scorer.survivors[count - 1] >= stop:  # the last tile's padding
-        count -= 1
-    return count
-
-
-@inlined
 def first_lanes(count: int) -> int:
     """A bit for each of the first lanes."""
     return (1 << min(WIDTH, count)) - 1
 
 
 @inlined
-def _sift_sketches(scorer: Scorer, survivors: int, bar: Bar) -> int:
-    """Keep those of the survivors whose sketch may reach the bar."""
-    assume_width(scorer.sketches, scorer.blocks)
-    # Each cell is off by 0.5 at most; a little more covers the rounding of floats.
-    error, count = bar.query_norm * np.float32(0.51 * np.sqrt(scorer.sketches.shape[1])), 0
-    for group in range(0, survivors, WIDTH):
-        most = dots(scorer.query, 0, scorer.sketches, scorer.survivors, group) + error
-        bases, norms = load(scorer.survivor_scores, group), load(scorer.survivor_norms, group)
-        bits = at_least(most * norms * (1 / SKETCH_SIZE) + bases, bar.score)
-        bits &= first_lanes(survivors - group)
-        pack(scorer.survivors, count, scorer.survivors[group:], bits)
-        count += pack(scorer.survivor_scores, count, bases, bits)
+def _sift_listed(scorer: Scorer, items: Array, reach: Reach, bar: np.float32) -> int:
+    """Put the items that may reach the bar into `survivors`, and return their number."""
+    count = 0
+    for index in range(len(items)):
+        item = unsigned(items[index])
+        base = base_of(scorer, item)
+        scorer.survivors[unsigned(count)], scorer.survivor_scores[unsigned(count)] = item, base
+        count += base + reach.most * scorer.norms[item] >= bar
+    return count
+
+
+@inlined
+def _tile(scorer: Scorer, first: int) -> tuple[int, Lanes]:
+    """Where sixteen items are read from, which is never past the end, and their priors."""
+    tile = min(first, len(scorer.priors) - WIDTH)
+    return tile, load(scorer.priors, tile) * scorer.prior_weight[0]
+
+
+@inlined
+def _sift_runs(scorer: Scorer, only: Filter, runs: range, reach: Reach, bar: np.float32) -> int:
+    """The same for runs of items, by their priors. Signs are read where norms leave a doubt."""
+    count = 0
+    for first in runs:
+        hopeful = 0
+        for offset in range(0, _RUN, WIDTH):
+            tile, priors = _tile(scorer, first + offset)
+            hopeful |= at_least(priors + load(scorer.norms, tile) * reach.most, bar) << offset
+        if only.span - first < _RUN:
+            hopeful &= (1 << only.span - first) - 1
+        if hopeful and only.hide_from == SEEN:
+            hopeful &= ~touched_bits(only.touched, first)
+        if hopeful:
+            for offset in range(0, _RUN, WIDTH):
+                tile, priors = _tile(scorer, first + offset)
+                most = priors + load(scorer.norms, tile) * reaches(reach, scorer.signs, tile)
+                bits = at_least(most, bar) & hopeful >> offset
+                pack(scorer.survivors, count, tile, bits)
+                count += pack(scorer.survivor_scores, count, priors, bits)
     return count
 
 
 @outlined
-def collect(
-    scorer: Scorer, only: Filter, among: Array, keys: Array, wanted: int, floor: int, enough: int
-) -> int:
-    """Put the keys of eligible items into `keys`, in no order, and return their number.
-
-    With NO_FLOOR these are the `wanted` best. With another floor they are any that lie above it,
-    and the search stops at `wanted`. It also stops on finding that many above `enough`.
-    `among`, unless it is empty, holds the distinct items to try.
-    """
+def collect(scorer: Scorer, only: Filter, keys: Array, search: Search) -> int:
+    """Put the keys of eligible items into `keys`, in no order, and return their number."""
     assume_width(scorer.vectors, scorer.blocks)
     assume_width(scorer.query, scorer.blocks)
-    room = min(2 * wanted if floor == NO_FLOOR else wanted, len(keys))
-    has_vectors = scorer.query.shape[1] > 0
-    query_norm = np.float32(_ROUNDING * norm(scorer.query, 0) if has_vectors else 0.0)
+    wanted, floor, enough, among, one_in = search
+    room, reach = min(wanted if floor >= enough else 2 * wanted, len(keys)), reach_of(scorer.query)
     # Items that were singled out come first: they are likely to be good, which raises the bar.
-    listed = among if len(among) else scorer.singled[: scorer.singled_count[0]]
-    end = len(listed) + (0 if len(among) else only.span)
-    found = start = 0
-    while start < end:
-        bar, is_listed = Bar(score_of(floor), query_norm), start < len(listed)
-        stop = start + (CHUNK if start >= CHUNK else CHUNK // 8)  # many searches end early
-        stop = min(stop, len(listed) if is_listed else end)
+    listed = among if len(among) else scorer.singled[: scorer.singled_count[0] * (one_in == 1)]
+    first, span, step = one_in // 2 * _RUN, 0 if len(among) else only.span, one_in * _RUN
+    found, size = 0, _RUN
+    while len(listed) or first < span:
+        is_listed = len(listed) > 0
+        size = min(CHUNK, size + size // (2 * _RUN) * _RUN + _RUN)  # the bar rises quickly at first
         if is_listed:
-            survivors = _sift_listed(scorer, listed, start, stop, bar)
+            survivors = _sift_listed(scorer, listed[:size], reach, score_of(floor))
+            listed = listed[size:]
         else:
-            survivors = _sift_range(scorer, start - len(listed), stop - len(listed), bar)
-        if scorer.sketches.shape[1]:
-            survivors = _sift_sketches(scorer, survivors, bar)
-        start = stop
+            runs = range(first, min(span, first + one_in * size), step)
+            survivors = _sift_runs(scorer, only, runs, reach, score_of(floor))
+            first += one_in * size
         for group in range(0, survivors, WIDTH):
             scores = load(scorer.survivor_scores, group)
-            if has_vectors:  # entries beyond the last survivor are stale, but still items
+            if len(scorer.blocks):  # entries beyond the last survivor are stale, but still items
                 scores += dots(scorer.query, 0, scorer.vectors, scorer.survivors, group)
             store(scorer.survivor_scores, group, scores)
             bits = at_least(scores, score_of(floor)) & first_lanes(survivors - group)
@@ -161,3 +149,22 @@ def collect(
     if found > wanted:
         move_best_first(keys, found, wanted)
     return wide(min(found, wanted))
+
+
+@inlined
+def collect_best(scorer: Scorer, only: Filter, keys: Array, wanted: int, among: Array) -> int:
+    """`collect` the best. A long list starts from a floor that is guessed from a sample.
+
+    If the guess was too high, too few are found, and the search is made again without it.
+    """
+    if not len(among) and wanted >= 2 * _SAMPLED_ONE_IN and only.span >= _SAMPLED_FROM:
+        expected = wanted / _SAMPLED_ONE_IN
+        sampled = int(expected + 2 * np.sqrt(expected) + 1)
+        sample = Search(sampled, NO_FLOOR, NO_CEILING, among, _SAMPLED_ONE_IN)
+        if collect(scorer, only, keys, sample) == sampled:
+            guess = keys[0]
+            for index in range(sampled):
+                guess = min(guess, keys[index])
+            if collect(scorer, only, keys, Search(wanted, guess, NO_CEILING, among, 1)) == wanted:
+                return wanted
+    return collect(scorer, only, keys, Search(wanted, NO_FLOOR, NO_CEILING, among, 1))

@@ -15,6 +15,7 @@ from driftrec.kernels.arrays import Array, Scratch, zeros
 from driftrec.kernels.histories import Touched
 from driftrec.kernels.jit import specialisable
 
+HOUR, DAY = 3600.0, 86_400.0
 MAX_REACH = 4096
 MAX_RATING = 1e15  # a larger value counts as this, so that its square stays finite
 

@@ -11,8 +11,8 @@ from pydantic import Field
 
 from driftrec.kernels.arrays import Fixed, zeros
 from driftrec.kernels.ranking import Scorer, new_scorer, single_out
-from driftrec.models.base import MAX_REACH, Asker, Event, Model, Pool, learns, prepares
-from driftrec.models.trending import HOUR, Trend, TrendingParams, add_heat, new_trend
+from driftrec.models.base import HOUR, MAX_REACH, Asker, Event, Model, Pool, learns, prepares
+from driftrec.models.trending import Trend, TrendingParams, add_heat, new_trend
 
 
 class HabitParams(TrendingParams):

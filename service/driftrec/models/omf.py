@@ -17,8 +17,8 @@ from driftrec.kernels.arrays import WIDTH, Array, Fixed, PerItem, PerUser, padde
 from driftrec.kernels.draws import draw
 from driftrec.kernels.jit import inlined, kernel
 from driftrec.kernels.lanes import load, store
-from driftrec.kernels.ranking import Scorer, new_scorer
-from driftrec.kernels.vectors import LIMIT, add_scaled, clamped, dot, flushed, norm, randomise
+from driftrec.kernels.ranking import Scorer, new_scorer, refresh_bounds
+from driftrec.kernels.vectors import LIMIT, add_scaled, clamped, dot, flushed, randomise
 from driftrec.models.base import (
     MAX_RATING,
     Asker,
@@ -122,7 +122,7 @@ def _step(state: OmfState, user: int, item: int, value: float) -> None:
         theirs_after = theirs + item_rate * (error * own - state.l2 * theirs)
         store(state.user_vectors, (user, column), clamped(flushed(own_after)))
         store(scorer.vectors, (item, column), clamped(flushed(theirs_after)))
-    scorer.norms[item] = norm(scorer.vectors, item)
+    refresh_bounds(scorer, item)
     _step_bias(state.user_biases, user, user_rate, error, state.l2)
     _step_bias(scorer.priors, item, item_rate, error, state.l2)
     state.user_steps[user] += 1

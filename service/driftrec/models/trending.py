@@ -13,9 +13,7 @@ from pydantic import Field
 from driftrec.kernels.arrays import Fixed, PerItem, zeros
 from driftrec.kernels.jit import inlined
 from driftrec.kernels.ranking import Scorer, new_scorer
-from driftrec.models.base import Asker, Event, Model, Params, Pool, learns
-
-HOUR = 3600.0
+from driftrec.models.base import HOUR, Asker, Event, Model, Params, Pool, learns
 
 
 class TrendingParams(Params):

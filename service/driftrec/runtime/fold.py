@@ -11,6 +11,7 @@ import msgspec
 
 from driftrec.engine import Engine, Outcome, Snapshot, warm_up
 from driftrec.errors import UnavailableError
+from driftrec.kernels.arrays import Result, Steps
 from driftrec.logfile import EXPORT_HEADER
 from driftrec.records import Configure, Events, Record
 from driftrec.store.base import ORIGIN, Entry, Position
@@ -75,6 +76,7 @@ class Fold:
 
     async def compile(self, spec: str) -> None:
         if spec not in self._compiled:
+            log.info("loading %s; its first start compiles it, which can take a minute", spec)
             await asyncio.to_thread(warm_up, spec)
             self._compiled.add(spec)
 
@@ -131,7 +133,7 @@ class Fold:
             return await self._configure(record)
         if isinstance(record, Events):
             self.events_followed += len(record.users)
-        return await self._run(record)
+        return await self.finish(self.engine.apply(record))
 
     async def _configure(self, settings: Configure) -> Outcome:
         self.relearning = self.position != ORIGIN and settings != self.engine.settings
@@ -141,18 +143,18 @@ class Fold:
             await self.compile(settings.spec)
             if self.position == ORIGIN:
                 self.engine = Engine(settings)
-            return await self._run(settings)
+            return await self.finish(self.engine.apply(settings))
         finally:
             self.relearning = False
 
-    async def _run(self, record: Record) -> Outcome:
-        steps = self.engine.apply(record)
+    async def finish(self, steps: Steps[Result]) -> Result:
+        """Run the engine's work to its result, with turns for requests between its steps."""
         while True:
             try:
                 next(steps)
             except StopIteration as end:
-                outcome: Outcome = end.value
-                return outcome
+                result: Result = end.value
+                return result
             await self._let_reads_in()
 
     async def _let_reads_in(self) -> None:

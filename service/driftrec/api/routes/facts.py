@@ -103,8 +103,9 @@ async def merge(request: Request) -> Answer:
 )
 async def get_user(request: Request) -> Answer:
     """All that is stored about a user."""
-    user = path_id(request, "user")
-    return _found((await service_of(request).read()).describe_user(user), "user")
+    user, service = path_id(request, "user"), service_of(request)
+    steps = (await service.read()).describe_user(user)
+    return _found(await service.fold.finish(steps), "user")
 
 
 @admin.get(

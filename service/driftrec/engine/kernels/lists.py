@@ -1,18 +1,20 @@
-"""The loop behind every list."""
+"""The loops behind every list."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from driftrec.engine.kernels.world import Source, World, filter_for, recall
+from driftrec.engine.kernels.world import Source, Stream, World, filter_for, recall
 from driftrec.kernels.arrays import Array
-from driftrec.kernels.jit import inlined, kernel
+from driftrec.kernels.histories import COUNT, PASSED, TAKEN, Histories, entry_of
+from driftrec.kernels.jit import inlined, kernel, unsigned
 from driftrec.kernels.keys import count_above, item_of, move_best_first, score_of
 from driftrec.kernels.ranking import clear_query
-from driftrec.kernels.scan import NO_CEILING, NO_FLOOR, collect, is_allowed
+from driftrec.kernels.scan import collect_best, is_allowed
 from driftrec.models.base import prepare, rescore
 
 NO_LIST = -1
+NONE = np.zeros(0, np.int32)  # an empty list of items
 
 
 class Question(NamedTuple):
@@ -60,9 +62,7 @@ def answer(
     only = filter_for(world, source, question.user, question.include_seen, question.now)
     shortlist = 0 if question.likeness else scorer.shortlist
     _mark(world, question.excluded, True)
-    count = collect(
-        scorer, only, question.among, keys, max(len(items), shortlist), NO_FLOOR, NO_CEILING
-    )
+    count = collect_best(scorer, only, keys, max(len(items), shortlist), question.among)
     _mark(world, question.excluded, False)
     shortlist = min(shortlist, count)
     if count > shortlist > 0:
@@ -78,17 +78,39 @@ def answer(
 
 
 @kernel
-def first_allowed(world: World, source: Source, question: Question, items: Array) -> int:
-    """Fill `items` with the first of `among` that may be listed but have no learned event."""
+def without_events(
+    world: World, source: Source, question: Question, turn: int, items: Array
+) -> int:
+    """Fill `items` from those of `among` that may be listed but have no learned event.
+
+    `turn` says where among them to start.
+    """
+    among, new, total = question.among, world.keys, 0
+    for index in range(len(among)):
+        new[unsigned(total)] = among[index]
+        total += not world.known[unsigned(among[index])]
     only = filter_for(world, source, question.user, question.include_seen, question.now)
     _mark(world, question.excluded, True)
     count = 0
-    for index in range(len(question.among)):
-        item = question.among[index]
+    for index in range(total):
         if count == len(items):
             break
-        if not world.known[item] and is_allowed(only, item):
-            items[count] = item
-            count += 1
+        items[count] = new[(turn + index) % total]
+        count += is_allowed(only, items[count])
     _mark(world, question.excluded, False)
+    return count
+
+
+@kernel
+def items_of_types(
+    histories: Histories, stream: Stream, user: int, is_wanted: Array, items: Array
+) -> int:
+    """Fill `items` with those of a user's events of the flagged types. Returns their number."""
+    count = 0
+    for kind in (TAKEN, PASSED):
+        for index in range(histories.blocks[user, kind, COUNT]):
+            position = unsigned(entry_of(histories, user, kind, index)[0])
+            if is_wanted[unsigned(stream.types[position])]:
+                items[unsigned(count)] = stream.items[position]
+                count += 1
     return count

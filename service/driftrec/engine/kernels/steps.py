@@ -29,12 +29,12 @@ from driftrec.kernels.histories import (
 from driftrec.kernels.jit import inlined, kernel, wide
 from driftrec.kernels.keys import count_above, item_of, key_of
 from driftrec.kernels.ranking import clear_query, score
-from driftrec.kernels.scan import NO_FLOOR, Filter, collect, is_eligible
-from driftrec.models.base import Asker, Event, Pool, learn, predict, prepare, rescore
+from driftrec.kernels.scan import NO_FLOOR, Filter, Search, collect, is_eligible
+from driftrec.models.base import DAY, Asker, Event, Pool, learn, predict, prepare, rescore
 from driftrec.models.trending import add_heat
 
 UNSCORED, MISS = -1, 0  # beside the ranks, which start at 1
-_ECHO_SECONDS = 86_400.0  # within this, a user's repeats of an item add no popularity
+_ECHO_SECONDS = DAY  # within this, a user's repeats of an item add no popularity
 _ECHO_REACH = 128
 
 
@@ -57,14 +57,16 @@ def _rank(model: Any, world: World, asker: Asker, only: Filter, item: int, k: in
     scorer, keys = model.scorer, world.keys
     key, above = key_of(score(scorer, item), item), scorer.shortlist
     if scorer.shortlist:
-        count = collect(scorer, only, world.nothing, keys, scorer.shortlist, NO_FLOOR, key)
+        count = collect(
+            scorer, only, keys, Search(scorer.shortlist, NO_FLOOR, key, world.nothing, 1)
+        )
         if count_above(keys, 0, count, key) < count:
             rescore(model, asker, keys, count)
             for index in range(count):
                 if item_of(keys[index]) == item:
                     above = count_above(keys, 0, count, keys[index])
     if scorer.shortlist <= above < k:
-        above = collect(scorer, only, world.nothing, keys, k, key, key)
+        above = collect(scorer, only, keys, Search(k, key, key, world.nothing, 1))
     return above + 1 if above < k else MISS
 
 

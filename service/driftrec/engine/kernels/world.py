@@ -14,7 +14,7 @@ from driftrec.kernels.histories import (
     taken_count,
     touched_by,
 )
-from driftrec.kernels.jit import inlined, unsigned
+from driftrec.kernels.jit import inlined, kernel, unsigned
 from driftrec.kernels.ranking import Scorer
 from driftrec.kernels.scan import Filter
 from driftrec.models.base import MAX_REACH, Asker, Past, new_past
@@ -36,6 +36,18 @@ class Stream(NamedTuple):
 def new_stream() -> Stream:
     kinds = (np.int32, np.int32, np.float64, np.int32, np.float64)
     return Stream(*(zeros(0, kind) for kind in kinds))
+
+
+@kernel
+def tally(
+    stream: Stream, start: int, stop: int, by_type: Array, by_item: Array, last_active: Array
+) -> None:
+    """Count these events, and note their users' latest times."""
+    for position in range(start, stop):
+        by_type[stream.types[position]] += 1
+        by_item[stream.items[position]] += 1
+        user = stream.users[position]
+        last_active[user] = max(last_active[user], stream.times[position])
 
 
 LEARNED, KNOWN, SPAN = 0, 1, 2  # in `World.counts`

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from driftrec.kernels.arrays import Array, PerUser, padded, zeros
-from driftrec.kernels.ranking import Scorer, new_scorer
+from driftrec.kernels.ranking import Scorer, new_scorer, refresh_all_bounds
 from driftrec.kernels.vectors import LIMIT, add_scaled, dot
 from driftrec.models.base import Asker, predicts, prepares
 from driftrec.models.batch.cells import Cells, Scale, on_scale
@@ -62,7 +62,8 @@ def fitted(state: FactorState, cells: Cells, users: Side, items: Side) -> Factor
     state.user_vectors[cells.users, : users.vectors.shape[1]] = _bounded(users.vectors)
     state.user_biases[cells.users], state.is_fitted[cells.users] = _bounded(users.biases), True
     scorer.vectors[cells.items, : items.vectors.shape[1]] = _bounded(items.vectors)
-    scorer.norms[:], scorer.priors[:] = np.linalg.norm(scorer.vectors, axis=1), UNFITTED
+    refresh_all_bounds(scorer)
+    scorer.priors[:] = UNFITTED
     scorer.priors[cells.items] = _bounded(items.biases)
     return state._replace(scale=cells.scale or Scale())
 

@@ -4,8 +4,7 @@ import numpy as np
 from pydantic import Field
 
 from driftrec.kernels.arrays import Array
-from driftrec.models.base import Params
-from driftrec.models.trending import HOUR
+from driftrec.models.base import HOUR, Params
 
 _FIRST_FIT = 100  # events
 _GROWTH = 1.1  # between two fits, which keeps their total cost at eleven times the last one's

@@ -13,9 +13,9 @@ from driftrec.kernels.draws import uniform
 from driftrec.kernels.jit import inlined, unsigned
 from driftrec.kernels.lanes import Lanes, load, maximum, spread, store
 from driftrec.kernels.vectors import exp2, flushed, log2
-from driftrec.models.base import Event
+from driftrec.models.base import DAY, HOUR, Event
 
-HOUR, DAY, NEVER = 3600.0, 86_400.0, np.inf
+NEVER = np.inf
 _DRAWN_HALF_LIVES = (200.0, 2000.0, 20_000.0)
 # Half-life in events and in seconds, what an event adds, what an item starts with, first weight.
 _COUNTS = (

@@ -6,8 +6,8 @@ from driftrec.kernels.arrays import Array
 from driftrec.kernels.jit import inlined, unsigned
 from driftrec.kernels.lanes import load, spread, store
 from driftrec.kernels.vectors import log2
-from driftrec.models.base import Asker
-from driftrec.models.blend.activity import DAY, HOUR, LASTING, RECENT, Activity
+from driftrec.models.base import DAY, HOUR, Asker
+from driftrec.models.blend.activity import LASTING, RECENT, Activity
 from driftrec.models.blend.links import NEAR_SIZE, NEXT_SIZE, SESSION, Links, strength
 
 MOODS = 3

@@ -12,8 +12,8 @@ from driftrec.kernels.jit import inlined, unsigned, wide
 from driftrec.kernels.lanes import Lanes, at_least, load, multiply_add, pack, spread, store, total
 from driftrec.kernels.ranking import Scorer, single_out
 from driftrec.kernels.vectors import exp2, prefetch_row
-from driftrec.models.base import Asker
-from driftrec.models.blend.activity import DAY, HOUR, NEVER, as_features
+from driftrec.models.base import DAY, HOUR, Asker
+from driftrec.models.blend.activity import NEVER, as_features
 from driftrec.models.blend.links import NEAR_SIZE, NEXT_SIZE, SESSION, Links, Table
 
 OWN_REACH = 512  # events in which the user's own items are counted

@@ -105,7 +105,7 @@ def _compare(state: BlendState, asker: Asker, event: Event, pool: Pool) -> None:
     )
     for row in range(rows):
         prefetch_row(state.taste.squares, unsigned(sheet.items[row]))
-        prefetch(scorer.sketches, (unsigned(sheet.items[row]), 0))
+        prefetch(scorer.signs, unsigned(sheet.items[row]))
         prefetch(scorer.norms, unsigned(sheet.items[row]))
     fill_sheet(state, asker, rows)
     for row in range(rows):

@@ -66,7 +66,7 @@ def new_state(params: BlendParams) -> BlendState:
     mix[0, [BRIEF_FEATURE, LONG_FEATURE]] = 0.5 / AFFINITY_SCALE
     columns = (zeros(rows + WIDTH) for _ in range(5))
     return BlendState(
-        scorer=new_scorer(params.factors, OWN_REACH, params.shortlist, sketched=True),
+        scorer=new_scorer(params.factors, OWN_REACH, params.shortlist),
         activity=new_activity(),
         links=new_links(),
         taste=new_taste(params.factors, params.learning_rate),

@@ -12,7 +12,7 @@ from driftrec.kernels.arrays import Array, Fixed, PerItem, Scratch, padded, zero
 from driftrec.kernels.draws import below
 from driftrec.kernels.jit import inlined, specialisable
 from driftrec.kernels.lanes import Lanes, load, store
-from driftrec.kernels.ranking import Scorer
+from driftrec.kernels.ranking import Scorer, refresh_bounds
 from driftrec.kernels.vectors import LIMIT, dot, norm
 from driftrec.models.base import Event, Pool
 from driftrec.models.descent.objectives import Rule
@@ -162,6 +162,6 @@ def _settle(devices: Devices, scorer: Scorer, user_side: Array, event: Event) ->
         _rescale(user_side, devices.rescale_norm)
         _rescale(scorer.vectors, devices.rescale_norm)
         for item in range(len(scorer.vectors)):
-            scorer.norms[item] = norm(scorer.vectors, item)
+            refresh_bounds(scorer, item)
             for column in range(len(devices.item_sum)):
                 devices.item_sum[column] += scorer.vectors[item, column]

@@ -8,8 +8,8 @@ from driftrec.kernels.arrays import WIDTH, Array, Scratch, zeros
 from driftrec.kernels.draws import below, draw
 from driftrec.kernels.histories import UNSEEN, standing
 from driftrec.kernels.jit import inlined, unsigned
-from driftrec.kernels.lanes import assume_width, load, multiply_add, spread, store, total
-from driftrec.kernels.ranking import Scorer
+from driftrec.kernels.lanes import assume_width, load, multiply_add, store
+from driftrec.kernels.ranking import Scorer, refresh_bounds
 from driftrec.kernels.vectors import clamped, dot, flushed, randomise
 from driftrec.models.base import Asker, Event, Pool
 from driftrec.models.descent.devices import new_devices, note_move, rule_of, survey
@@ -50,7 +50,7 @@ def _step(
     descent: Descent, scorer: Scorer, item: int, length: np.float32, l2: float, moved: Array
 ) -> None:
     """Move the item's vector along the query, and the row `moved` along the item's vector."""
-    squares, length = spread(0.0), np.float32(descent.learning_rate) * length
+    length = np.float32(descent.learning_rate) * length
     for column in range(0, moved.shape[1], WIDTH):
         user_part, item_part = load(scorer.query, (0, column)), load(scorer.vectors, (item, column))
         user_after = multiply_add(length, item_part, load(moved, (0, column)))
@@ -62,8 +62,7 @@ def _step(
         store(moved, (0, column), clamped(user_after))
         store(scorer.vectors, (item, column), item_after)
         note_move(descent.devices, column, item_part, item_after)
-        squares = multiply_add(item_after, item_after, squares)
-    scorer.norms[item] = np.sqrt(total(squares))
+    refresh_bounds(scorer, item)
 
 
 @inlined

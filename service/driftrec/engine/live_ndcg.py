@@ -27,7 +27,7 @@ class _Point:
     trending: float = 0.0
 
 
-class Monitor:
+class LiveNdcg:
     """It only reads the model, and its figures belong to one process and are not stored."""
 
     def __init__(self) -> None:
