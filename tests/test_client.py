@@ -4,6 +4,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from io import BytesIO
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from driftrec import Client, ConflictError, DriftrecError, InputError, UnavailableError
@@ -63,6 +64,11 @@ def test_any_number_of_events_is_batched_and_a_fault_has_its_overall_row(client)
     assert (caught.value.row, caught.value.field) == (11_000, "user")
 
 
+def test_rows_that_are_not_dicts_are_refused(client):
+    with pytest.raises(InputError, match="to_dict"):
+        client.send(pd.DataFrame({"user": [1], "item": [2]}))
+
+
 def test_numpy_values_and_datetimes_are_sent(client):
     moment = datetime(2024, 1, 31, tzinfo=UTC)
     client.send({"user": np.int64(2**62 + 1), "item": "n", "time": moment, "value": np.float32(2)})
@@ -111,6 +117,8 @@ def test_keys_come_from_the_environment(service, monkeypatch):
         assert client.trending().source == "trending"
         with pytest.raises(DriftrecError, match="needs the admin key"):
             client.stats()
+    with Client(service.url, "wrong") as client, pytest.raises(DriftrecError, match="_API_KEY"):
+        client.trending()
 
 
 def test_an_absent_service_is_named_without_its_password():

@@ -56,7 +56,7 @@ def parse_type(text: str, field: str = "type", row: int | None = None) -> str:
 
 
 def parse_time(value: float | str, field: str = "time", row: int | None = None) -> float:
-    """Unix seconds, from seconds, milliseconds or ISO 8601, where no zone means UTC."""
+    """Unix seconds, from seconds to nanoseconds or ISO 8601, where no zone means UTC."""
     try:
         seconds = _seconds(value)
     except (ValueError, OverflowError):
@@ -89,4 +89,6 @@ def _seconds(value: float | str) -> float:
     except ValueError:
         moment = datetime.fromisoformat(str(value).strip())
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    return number / 1000 if number >= MILLISECONDS_FROM else number
+    while MILLISECONDS_FROM <= number < MILLISECONDS_FROM * 1e9:  # up to nanoseconds
+        number /= 1000
+    return number

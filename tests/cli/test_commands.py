@@ -43,6 +43,7 @@ def test_models_lists_every_model_and_parameter(driftrec):
     assert json.loads(driftrec("models", "--json").out).keys() == MODELS.keys()
     for name, model in MODELS.items():
         assert all(word in printed for word in [name, *model.params.model_fields])
+    assert "1 to 512" in printed
 
 
 def test_replay_prints_the_mapping_a_table_and_a_curve(driftrec, log_file):
@@ -136,6 +137,7 @@ def test_a_failed_export_keeps_the_one_before(driftrec, tmp_path):
         ("replay log.csv --protocol lax", "'live' or 'strict'"),
         ("replay log.csv --weights view", "weights.view"),
         ("send log.csv --dates american --url URL", "day-first"),
+        ("send log.csv --columns item=user --url URL", "For a catalogue, pass --items"),
         ("recommend u1 -n 0 --url URL", "n: "),
         ("recommend u1 --url http://[::1", "URL is not valid"),
         ("export absent/facts --url URL", "cannot write"),

@@ -40,6 +40,15 @@ def test_a_grid_chooses_without_the_later_part_and_reports_on_it():
     assert changed["best"]["later"] != found["best"]["later"]
 
 
+def test_changed_weights_keep_the_other_defaults():
+    log = replace(LOG, types=LOG.users % 2, type_names=["view", "impression"])
+    options = TuneOptions(model="trending", grid=["half_life=1"], jobs=1)
+    plain, changed = (
+        tune_log(log, ReplayOptions(**given), options) for given in ({}, {"weights": "share=5"})
+    )
+    assert changed == plain
+
+
 def test_a_search_improves_what_the_spec_leaves_open():
     found = tune(model="mf:negatives=20", trials=12)
     assert all(set(x["params"]) == {"learning_rate", "initial_size"} for x in found["trials"])

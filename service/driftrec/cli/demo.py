@@ -84,7 +84,9 @@ def _feed_past(client: "Client", log: "Log") -> None:
             digest=replace(past, times=None).digest(),  # the same on another day
             progress=lambda done: advance("Learning", done, len(past)),
         )
-    say(f"Learned {receipt.accepted:,} events. User u600 likes jazz, and u601 techno.")
+    known = f" (it already had {receipt.duplicates:,})" if receipt.duplicates else ""
+    say(f"The service learned {receipt.accepted:,} events{known}.")
+    say("User u600 likes jazz, and u601 techno.")
 
 
 def _perform(url: str) -> None:

@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -27,8 +27,18 @@ def models(
     for name, model in MODELS.items():
         note = " (the default)" if name == DEFAULT_MODEL else "" if model.online else " (batch)"
         print(f"{name}{note}: {model.summary}\n")
-        if fields := model.params.model_fields:
-            rows = ((key, str(x.default).lower(), x.description or "") for key, x in fields.items())
-            print_table(["parameter", "default", "meaning"], rows)
+        if fields := model.params.model_json_schema()["properties"]:
+            rows = (
+                (key, str(field["default"]).lower(), _range(field), field["description"])
+                for key, field in fields.items()
+            )
+            print_table(["parameter", "default", "range", "meaning"], rows)
             print()
     print("A SPEC is a name with any changed parameters: mf:factors=32,negatives=50")
+
+
+def _range(field: dict[str, Any]) -> str:
+    if "maximum" not in field:
+        return ""
+    low = f"{field['minimum']:g}" if "minimum" in field else f"above {field['exclusiveMinimum']:g}"
+    return f"{low} to {field['maximum']:g}"

@@ -33,7 +33,7 @@ def replay(
     url: Annotated[str | None, Option(help="Upload to this service, and replay there.")] = None,
     model: Annotated[
         list[str] | None,
-        Option(metavar="SPEC", help="Repeat to compare.  [default: the default model and three]"),
+        Option(metavar="SPEC", help="Repeat to compare.  [default: blend, mf, amf, trending]"),
     ] = None,
     k: Cutoff = None,
     protocol: Protocol = None,
@@ -57,7 +57,7 @@ def replay(
         str | None, Option(help="Average the timeline by day or week.  [default: 50 equal parts]")
     ] = None,
     diagnostics: Annotated[
-        bool, Option("--diagnostics", help="Add the log's shape and the scores' statistics.")
+        bool, Option("--diagnostics", help="Add the log's and the scores' statistics to --json.")
     ] = False,
     plots: Annotated[
         Path | None, Option(file_okay=False, help="Draw the log and the models into this folder.")

@@ -4,6 +4,7 @@ from typer import Option
 
 from driftrec.cli.flags import Columns, Dates, Encoding, LogPath, Separator, Url
 from driftrec.cli.terminal import count, progress_bars, say_how_log_was_read, say_how_read
+from driftrec.errors import InputError
 
 if TYPE_CHECKING:
     from driftrec.client import Client
@@ -45,8 +46,13 @@ def _send_log(client: "Client", file: str, reading: dict[str, Any]) -> None:
 
     from driftrec.logfile import read_log
 
-    with progress_bars("Reading"):
-        read = read_log(file, restoring=True, **reading)
+    try:
+        with progress_bars("Reading"):
+            read = read_log(file, restoring=True, **reading)
+    except InputError as error:
+        if error.message.startswith("found no user column"):
+            raise InputError(f"{error}. For a catalogue, pass --items") from None
+        raise
     say_how_log_was_read(read.mapping, read.skipped)
     with progress_bars("Sending") as advance:
         client.put_items(map(to_builtins, read.items))

@@ -221,8 +221,12 @@ class Client:
             return False
 
 
-def _one_or_many(rows: Any) -> Iterable[Mapping[str, Any]]:
-    return [rows] if isinstance(rows, Mapping) else rows
+def _one_or_many(rows: Any) -> Iterator[Mapping[str, Any]]:
+    for number, row in enumerate([rows] if isinstance(rows, Mapping) else rows):
+        if not isinstance(row, dict | Mapping):
+            advice = 'from a data frame, pass its `to_dict("records")`'
+            raise InputError(f"each row must be a dict, not {row!r:.40}; {advice}", row=number)
+        yield row
 
 
 def _path(route: str, name: Id, field: str) -> str:

@@ -96,6 +96,8 @@ def _refusal(response: httpx.Response) -> DriftrecError:
     kind = _ERRORS.get(status, DriftrecError)
     try:
         described = msgspec.json.decode(response.read())["error"]
+        if status == 401:
+            described["message"] = "no valid key: set DRIFTREC_API_KEY or DRIFTREC_ADMIN_KEY"
         return error_from(described, NotFoundError if status == 404 else kind)
     except (msgspec.DecodeError, KeyError, TypeError):  # from a proxy, or some other server
         return kind(f"{response.url.host} answered {status} {response.reason_phrase}")

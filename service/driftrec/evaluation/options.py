@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from driftrec.engine.learner import DEFAULT_SEED
 from driftrec.options import Weights
@@ -19,7 +19,7 @@ class ReplayOptions(BaseModel):
     k: int = Field(100, ge=1, le=1_000_000, description="A rank beyond this is a miss")
     protocol: Literal["live", "strict"] = "live"
     include_seen: bool = Field(False, description="Make seen items eligible, and score repeats")
-    weights: Weights = Field(DEFAULT_WEIGHTS, description="Of each event type")
+    weights: Weights = Field(DEFAULT_WEIGHTS, description="Changes to the default weights")
     seed: int = Field(
         DEFAULT_SEED, ge=0, lt=2**63, description="Of every random draw; the service's by default"
     )
@@ -35,6 +35,11 @@ class ReplayOptions(BaseModel):
     period: Period = Field("auto", description="Of each point of the timeline; auto gives 50")
     diagnostics: bool = Field(False, description="Add the log's shape and the scores' statistics")
     ranks: bool = Field(False, description="Add each scored event's rank")
+
+    @field_validator("weights")
+    @classmethod
+    def _over_the_defaults(cls, weights: dict[str, float]) -> dict[str, float]:
+        return DEFAULT_WEIGHTS | weights
 
     @property
     def is_offline(self) -> bool:

@@ -9,7 +9,6 @@ from driftrec.evaluation.replay import replay_log
 from driftrec.logfile import ReadOptions, Source, read_log
 from driftrec.models import parse_spec
 from driftrec.options import parse_options
-from driftrec.records import DEFAULT_WEIGHTS
 
 
 def replay(
@@ -30,7 +29,6 @@ def replay(
     for spec in specs:
         parse_spec(spec)  # a slip should not wait for a large file
     settings = parse_options(ReplayOptions, {"models": specs, **options})
-    settings = settings.model_copy(update={"weights": DEFAULT_WEIGHTS | settings.weights})
     file = read_log(source, max_bytes=max_bytes, **reading)
     report = replay_log(file.log, settings, progress)
     return {**report, "log": report["log"] | file.summary()}
