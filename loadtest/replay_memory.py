@@ -3,6 +3,7 @@
 python -m loadtest.replay_memory LOG [SPEC...]
 """
 
+import argparse
 import json
 import os
 import subprocess
@@ -13,9 +14,13 @@ from driftrec.models import MODELS
 VARIANTS = ["amf:objective=msre", "mf:objective=ndcg", "item-knn:svd_factors=16"]
 
 
-def main(log, *specs):
-    for spec in specs or [*MODELS, *VARIANTS]:
-        command = [sys.executable, "-m", "driftrec", "replay", log, "--model", spec, "--json"]
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("log")
+    parser.add_argument("specs", nargs="*")
+    flags = parser.parse_args()
+    for spec in flags.specs or [*MODELS, *VARIANTS]:
+        command = [sys.executable, "-m", "driftrec", "replay", flags.log, "--model", spec, "--json"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
             result = json.load(child.stdout)["results"][0]
             usage = os.wait4(child.pid, 0)[2]
@@ -27,4 +32,4 @@ def main(log, *specs):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -19,6 +19,7 @@ PARTS = {
     "ingest": serving.ingest,
     "latency": serving.latency,
     "interfaces": interfaces.time_all,
+    "heavy": interfaces.heavy_user,
     "scale": scale.twenty_million,
 }
 LONG_PARTS = {"models": replay.every_model, "thesis": scale.thesis_size, "soak": scale.soak}

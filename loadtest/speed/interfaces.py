@@ -1,12 +1,11 @@
 """Every route, command, Python call and model, on a small service and one thirty times its size."""
 
-import json
 import subprocess
 import sys
 import time
 from contextlib import closing
 from functools import partial
-from itertools import count
+from itertools import count, cycle
 from statistics import median
 
 import msgspec
@@ -17,7 +16,6 @@ from driftrec.models import MODELS
 from loadtest.speed.tools import Connection, bodies, feed, heading, row
 
 _SIZES = {"small": (30_000, 2_000, 3_000), "large": (900_000, 60_000, 90_000)}
-_HEAVY_EVENTS = 100_000
 
 
 def _milliseconds(call):
@@ -47,9 +45,7 @@ def _routes(service, log):
         *("/stats", "/metrics", "/health/ready", "/", "/export"),
     ]
     with closing(Connection(service)) as connection:
-
-        def send(method, path, body=None):
-            connection.call(method, path, json.dumps(body).encode())
+        send = connection.send
 
         def erase(kind):
             send("POST", "/events", {"user": (name := f"n{next(fresh)}"), "item": name})
@@ -110,29 +106,41 @@ def _python(service, log, path):
         yield f"Recommender({name}).recommend", partial(recommender.recommend, "u1")
 
 
-def _heavy_user(run):
-    heading(
-        "Model", "Request", "Usual user, ms", f"User with {_HEAVY_EVENTS:,} events, ms", "Ratio"
+def _requests_of(user, connection, log):
+    items, guests = cycle(log.item_ids), count()
+
+    def log_in():
+        guest = f"guest-{user}-{next(guests)}"
+        connection.send("POST", "/events", {"user": guest, "item": next(items)})
+        connection.send("POST", "/merge", {"from": guest, "into": user})
+
+    for options in ("", "n=100", "include_seen=true", "explain=true", "seen_types=purchase"):
+        path = f"/recommend/{user}?{options}"
+        yield f"GET /recommend?{options}".rstrip("?"), partial(connection.call, "GET", path)
+    ranking = {"user": user, "candidates": log.item_ids[:1000]}
+    yield "1,000 candidates", partial(connection.send, "POST", "/recommend", ranking)
+    yield (
+        "POST /events",
+        lambda: connection.send("POST", "/events", {"user": user, "item": next(items)}),
     )
-    log = generate_log(*_SIZES["large"], seed=5, every_item=True)
-    heavy = [event | {"user": "heavy"} for event in log.events(len(log) - _HEAVY_EVENTS)]
+    yield "A guest's event and POST /merge", log_in
+
+
+def heavy_user(run):
+    """One user sends every ninth event."""
+    heading("Model", "Request", "Usual user, ms", "With 100,000 events, ms", "Ratio")
+    log = generate_log(*_SIZES["large"], seed=5, every_item=True, typed=True)
+    log.users[::9] = len(log.user_ids)
+    log.user_ids.append("heavy")
     for model in ("blend", "mf"):
         service = run.bench.service("--model", model).start()
         feed(service, bodies(log))
-        feed(
-            service, (json.dumps(heavy[start:][:10_000]) for start in range(0, len(heavy), 10_000))
-        )
         service.post("/snapshot")
         with closing(Connection(service)) as connection:
-            items = iter(log.item_ids)
-            for name, call in {
-                "GET /recommend": lambda user: connection.call("GET", f"/recommend/{user}"),
-                "POST /events": lambda user, items=items: connection.call(
-                    "POST", "/events", json.dumps({"user": user, "item": next(items)}).encode()
-                ),
-            }.items():
-                usual, theirs = (_milliseconds(partial(call, user)) for user in ("u5000", "heavy"))
-                row(model, name, f"{usual:.2f}", f"{theirs:.2f}", f"{theirs / usual:.1f}x")
+            requests = (_requests_of(user, connection, log) for user in ("u5000", "heavy"))
+            for (name, usual), (_, heavy) in zip(*requests, strict=True):
+                usual, heavy = _milliseconds(usual), _milliseconds(heavy)
+                row(model, name, f"{usual:.2f}", f"{heavy:.2f}", f"{heavy / usual:.1f}x")
         service.kill()
 
 
@@ -161,5 +169,3 @@ def time_all(run):
     )
     for name, pair in times.items():
         row(name, *(f"{value:,.{2 if value < 10 else 0}f}" for value in pair))
-    print()
-    _heavy_user(run)

@@ -26,11 +26,16 @@ def twenty_million(run):
         "Peak GiB",
         "Restart s",
         "Ratio",
+        "Reads while learning: p99 ms",
+        "Worst ms",
     )
     for tenths in (1, 10):
         sizes = 2_000_000 * tenths, 100_000 * tenths, 20_000 * tenths
         service = run.bench.service().start()
-        learning = feed(service, bodies(generate_log(*sizes, every_item=True), size=10_000))
+        batches = list(bodies(generate_log(*sizes, every_item=True), size=10_000))
+        with ThreadPoolExecutor(1) as pool:
+            feeding = pool.submit(feed, service, batches)
+            delays, learning = paced(service, reads_until(feeding.done), 50), feeding.result()
         service.post("/snapshot")  # waits out any that is under way
         time.sleep(1)
         pid = service.process.pid
@@ -43,7 +48,12 @@ def twenty_million(run):
         service.start()
         restart = time.perf_counter() - began
         figures = (f"{figure:.2f}" for figure in (learning, resting, saving, peak, restart))
-        row(*(f"{size:,}" for size in sizes), *figures, f"1/{learning / restart:.0f}")
+        row(
+            *(f"{size:,}" for size in sizes),
+            *figures,
+            f"1/{learning / restart:.0f}",
+            *percentiles(delays)[1:],
+        )
         service.kill()
 
 

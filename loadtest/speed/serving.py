@@ -28,7 +28,11 @@ def recommend(run):
         feed(service, bodies(generate_log(1_000_000 + 2 * items, USERS, items, every_item=True)))
         service.post("/snapshot")
         peer = run.peer(items)
-        ours, theirs = (run.wrk(side.url, _RECOMMEND, connections=16) for side in (service, peer))
+        rounds = [  # in turns, since a shared machine's speed drifts
+            [run.wrk(side.url, _RECOMMEND, connections=16, seconds=3) for side in (service, peer)]
+            for _ in range(5)
+        ]
+        ours, theirs = np.median(rounds, axis=0)
         row(f"{items:,}", f"{ours:,.0f}", f"{theirs:,.0f}", f"{ours / theirs:.1f}x")
         service.kill()
         peer.kill()

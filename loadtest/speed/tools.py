@@ -88,6 +88,9 @@ class Connection(http.client.HTTPConnection):
         assert response.status == 200, (path, answer)
         return time.perf_counter() - began
 
+    def send(self, method, path, body=None):
+        return self.call(method, path, msgspec.json.encode(body))
+
 
 def bodies(log, start=0, stop=None, size=1000):
     stop = stop or len(log)
