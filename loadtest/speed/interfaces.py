@@ -45,7 +45,7 @@ def _routes(service, log):
         *("/stats", "/metrics", "/health/ready", "/", "/export"),
     ]
     with closing(Connection(service)) as connection:
-        send = connection.send
+        send = connection.call_json
 
         def erase(kind):
             send("POST", "/events", {"user": (name := f"n{next(fresh)}"), "item": name})
@@ -111,17 +111,17 @@ def _requests_of(user, connection, log):
 
     def log_in():
         guest = f"guest-{user}-{next(guests)}"
-        connection.send("POST", "/events", {"user": guest, "item": next(items)})
-        connection.send("POST", "/merge", {"from": guest, "into": user})
+        connection.call_json("POST", "/events", {"user": guest, "item": next(items)})
+        connection.call_json("POST", "/merge", {"from": guest, "into": user})
 
     for options in ("", "n=100", "include_seen=true", "explain=true", "seen_types=purchase"):
         path = f"/recommend/{user}?{options}"
         yield f"GET /recommend?{options}".rstrip("?"), partial(connection.call, "GET", path)
     ranking = {"user": user, "candidates": log.item_ids[:1000]}
-    yield "1,000 candidates", partial(connection.send, "POST", "/recommend", ranking)
+    yield "1,000 candidates", partial(connection.call_json, "POST", "/recommend", ranking)
     yield (
         "POST /events",
-        lambda: connection.send("POST", "/events", {"user": user, "item": next(items)}),
+        lambda: connection.call_json("POST", "/events", {"user": user, "item": next(items)}),
     )
     yield "A guest's event and POST /merge", log_in
 

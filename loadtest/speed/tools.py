@@ -88,7 +88,7 @@ class Connection(http.client.HTTPConnection):
         assert response.status == 200, (path, answer)
         return time.perf_counter() - began
 
-    def send(self, method, path, body=None):
+    def call_json(self, method, path, body=None):
         return self.call(method, path, msgspec.json.encode(body))
 
 
