@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from driftrec.engine import LAYOUT, Engine, Snapshot
+from driftrec.engine.kernels.ahead import CACHED_ITEMS
 from driftrec.errors import StoredDataError
 from driftrec.logfile import generate_log
 from driftrec.records import (
@@ -189,3 +190,12 @@ def test_new_weights_relearn_from_the_facts():
     assert listed(engine) == ["x", "y"]
     apply(engine, settings("trending"))
     assert listed(engine) == ["y", "x"]
+
+
+def test_looking_ahead_in_a_large_model_changes_nothing():
+    log = generate_log(CACHED_ITEMS + 3000, 3000, CACHED_ITEMS + 100, every_item=True)
+    start, erasure = len(log) - 60, EraseUser(log.user_ids[0], 0.0)
+    whole, singly = (engine_of("blend", events_of(log, 0, start), erasure) for _ in range(2))
+    apply(whole, events_of(log, start))
+    apply(singly, *(events_of(log, position, position + 1) for position in range(start, len(log))))
+    assert all_lists(whole, log.user_ids[:50]) == all_lists(singly, log.user_ids[:50])

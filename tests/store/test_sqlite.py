@@ -57,3 +57,14 @@ async def test_a_ruined_database_does_not_cost_the_snapshots(embedded, contents)
     with pytest.raises(StoredDataError, match="cannot open"):
         await embedded.open()
     assert len(list(embedded.folder.glob("*.snapshot"))) == 1
+
+
+async def test_an_erasure_from_before_a_restart_is_still_purged(embedded):
+    store = await embedded.open()
+    await append(store, *[b"secret" * 2000] * 20)
+    erasure = await append(store, b"secret", erases=True)
+    await store.close()
+    store = await embedded.open()
+    await save(store, await append(store, b"public"), floor=erasure)
+    assert b"secret" not in embedded.stored_bytes()
+    await store.close()

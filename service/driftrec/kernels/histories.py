@@ -9,7 +9,7 @@ import numpy as np
 
 from driftrec.kernels.arrays import WIDTH, Array, Fixed, PerCell, PerUser, zeros
 from driftrec.kernels.jit import inlined, kernel, unsigned, wide
-from driftrec.kernels.lanes import lowest_bit, matches
+from driftrec.kernels.lanes import lowest_bit, matches, prefetch
 
 # A user's blocks: the positions of their learned events, of their other events, a hash set, and
 # beside a large set a bit for each of the first items, so that a scan passes over 64 at a time.
@@ -179,6 +179,15 @@ def entry_of(histories: Histories, user: int, kind: int, index: int) -> tuple[in
 def taken(histories: Histories, user: int, back: int) -> tuple[int, bool]:
     """The same for a learned event, counting back from 0."""
     return entry_of(histories, user, TAKEN, histories.blocks[user, TAKEN, COUNT] - 1 - back)
+
+
+@inlined
+def prefetch_ends(histories: Histories, user: int, item: int) -> None:
+    """Start loading the user's latest events, and the item's place in their set."""
+    count = taken_count(histories, user)
+    if count:
+        prefetch(histories.cells, histories.blocks[user, TAKEN, FIRST_LINE] * WIDTH + count - 1)
+        prefetch(histories.cells, _line_start(touched_by(histories, user), item, 0))
 
 
 @inlined

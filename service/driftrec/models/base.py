@@ -1,4 +1,4 @@
-"""What a model is: parameters, a state, and up to four compiled functions of that state.
+"""What a model is: parameters, a state, and a few compiled functions of that state.
 
 The state is a named tuple (see `kernels.arrays`) with a field `scorer`. Its class name must be
 unique, since numba tells tuples apart by name.
@@ -122,6 +122,11 @@ def predict(state: Any, asker: Asker, item: int) -> float:
     return np.nan
 
 
+def expect(state: Any, item: int) -> None:
+    """Start loading the rows of an item that the next event names or recalls."""
+
+
+expects = specialisable(expect)
 predicts = specialisable(predict)
 prepares = specialisable(prepare)
 rescores = specialisable(rescore)

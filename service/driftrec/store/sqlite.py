@@ -62,9 +62,11 @@ class SqliteStore:
         self._index = Index()
         self._newest: Entry | None = None  # saves the follower a trip to the thread
         self._appended = asyncio.Event()
+        self._last_erasure: int | None = None  # the last entry that may erase, until it is purged
 
     async def open(self) -> None:
         await self._run(self._connect)
+        self._last_erasure = self._head.sequence
         with suppress(UnavailableError):  # a full disk must not keep reads from starting
             await self._tidy()
 
@@ -83,6 +85,8 @@ class SqliteStore:
             raise UnavailableError("the log is not where this process left it")
         check_room(shutil.disk_usage(self._folder).free, reserve, "the disk")
         position = Position(head.sequence + 1, max(time.time_ns() // 1000, head.stamp + 1))
+        if erases:
+            self._last_erasure = position.sequence
         await self._sql("INSERT INTO log VALUES (?, ?, ?, ?)", *position, head.stamp, payload)
         self._head, self._newest = position, Entry(position, head, payload)
         self._appended.set()
@@ -176,8 +180,12 @@ class SqliteStore:
     async def _tidy(self) -> None:
         """Delete all that the index leaves behind. `open` repeats it, in case of a crash."""
         await self._in_thread(self._delete_unlisted_snapshots)
-        await self._sql("DELETE FROM log WHERE sequence <= ?", self._index.floor.sequence)
-        await self._sql("VACUUM")  # even secure_delete leaves copies of rows that changed page
+        floor = self._index.floor.sequence
+        await self._sql("DELETE FROM log WHERE sequence <= ?", floor)
+        if self._last_erasure is not None:
+            await self._sql("VACUUM")  # even secure_delete leaves copies of rows that changed page
+            if self._last_erasure <= floor:
+                self._last_erasure = None
         await self._sql("PRAGMA wal_checkpoint(TRUNCATE)")  # or deleted rows live on in the WAL
 
     def _delete_unlisted_snapshots(self) -> None:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from driftrec.engine.kernels.ahead import CACHED_ITEMS, STAGES, look_ahead
 from driftrec.engine.kernels.world import (
     GONE,
     KNOWN,
@@ -138,6 +139,8 @@ def run(model: Any, world: World, source: Source, start: int, stop: int, trial: 
     stream, histories = source.stream, world.histories
     for position in range(start, stop):
         user, item = wide(stream.users[position]), wide(stream.items[position])
+        if world.counts[KNOWN] > CACHED_ITEMS and position + STAGES < stop:
+            look_ahead(model, histories, stream, position)
         rank, weight = UNSCORED, source.weights[stream.types[position]]
         if user != GONE and trial.learn and cells_needed(histories, user) > len(histories.cells):
             return position

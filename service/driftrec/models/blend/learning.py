@@ -15,7 +15,7 @@ from driftrec.kernels.lanes import (
     total,
 )
 from driftrec.kernels.vectors import exp2, flushed, log2, prefetch_row
-from driftrec.models.base import Asker, Event, Pool, learns
+from driftrec.models.base import Asker, Event, Pool, expects, learns
 from driftrec.models.blend.activity import count, counts_of, is_late
 from driftrec.models.blend.evidence import own_lanes
 from driftrec.models.blend.links import link
@@ -121,12 +121,20 @@ def _compare(state: BlendState, asker: Asker, event: Event, pool: Pool) -> None:
             _teach_network(state, rows, weight)
 
 
+@expects(BlendState)
+def _expect(state: BlendState, item: int) -> None:
+    prefetch_row(state.links.near.strengths, item)
+    prefetch_row(state.links.near.targets, item)
+    prefetch(state.links.masses, item)
+    prefetch_row(state.taste.long_vectors, item)
+    prefetch_row(state.taste.squares, item)
+    prefetch_row(state.activity.counts, item)
+
+
 @learns(BlendState)
 def _learn(state: BlendState, asker: Asker, event: Event, pool: Pool) -> None:
     if event.echoes >= _MOST_ECHOES:
         return
-    prefetch_row(state.links.near.strengths, event.item)
-    prefetch_row(state.links.near.targets, event.item)
     if event.is_new_item:
         add_item(state.taste, event)
     else:

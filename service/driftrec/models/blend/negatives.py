@@ -8,10 +8,10 @@ from driftrec.kernels.arrays import WIDTH, Array, Scratch, zeros
 from driftrec.kernels.draws import below, draw
 from driftrec.kernels.histories import UNSEEN, standing
 from driftrec.kernels.jit import inlined, unsigned
-from driftrec.kernels.lanes import at_least, load, lowest_bit, spread, store, total
+from driftrec.kernels.lanes import at_least, load, lowest_bit, prefetch, spread, store, total
 from driftrec.kernels.ranking import Scorer, single_out
 from driftrec.kernels.scan import first_lanes
-from driftrec.kernels.vectors import exp2
+from driftrec.kernels.vectors import exp2, prefetch_row
 from driftrec.models.base import Asker, Event, Pool
 from driftrec.models.blend.activity import Activity, draw_recent
 
@@ -26,12 +26,14 @@ class Negatives(NamedTuple):
     chances: Scratch  # of being drawn as likely, by place among the items that are singled out
     drawn: Scratch  # by place
     noise: Scratch  # uniform numbers, read from a random offset
+    blind: Scratch  # the draws that do not depend on the asker
     wanted: int
 
 
 def new_negatives(wanted: int, places: int) -> Negatives:
     noise = np.random.RandomState(1).uniform(1e-6, 1, places + _NOISE + WIDTH).astype(np.float32)
-    return Negatives(zeros(places + WIDTH), zeros(places, np.bool_), noise, wanted)
+    blind = zeros(int(_RECENT * wanted) + int(_UNIFORM * wanted), np.int32)
+    return Negatives(zeros(places + WIDTH), zeros(places, np.bool_), noise, blind, wanted)
 
 
 @inlined
@@ -50,6 +52,21 @@ def _set_chances(negatives: Negatives, scorer: Scorer, asker: Asker, with_seen: 
     scale = _LIKELY * negatives.wanted / total(sums)
     for place in range(0, linked, WIDTH):
         store(chances, place, load(chances, place) * scale)
+
+
+@inlined
+def _draw_blindly(
+    negatives: Negatives, scorer: Scorer, activity: Activity, pool: Pool, stream: np.uint64
+) -> None:
+    """These come first, so that their rows load while the likely ones are drawn."""
+    blind, recent = negatives.blind, int(_RECENT * negatives.wanted)
+    for index in range(recent):
+        blind[index] = draw_recent(activity, stream, index)
+    for index in range(recent, len(blind)):
+        blind[index] = pool.items[unsigned(below(stream, index, pool.size))]
+    for index in range(len(blind)):
+        prefetch(scorer.slots, unsigned(blind[index]))
+        prefetch_row(scorer.vectors, unsigned(blind[index]))
 
 
 @inlined
@@ -83,6 +100,7 @@ def draw_samples(
 ) -> int:
     """Fill `items` with the event's item and then distinct negatives. Returns their number."""
     linked, stream = scorer.singled_count[0], draw(event.stream, 2)
+    _draw_blindly(negatives, scorer, activity, pool, stream)
     _set_chances(negatives, scorer, asker, with_seen)
     count = _offer(negatives, scorer, pool, True, items, 0, unsigned(event.item))
     offset = below(stream, -1, _NOISE)
@@ -93,12 +111,8 @@ def draw_samples(
             item = unsigned(scorer.singled[start + lowest_bit(bits)])
             count = _offer(negatives, scorer, pool, with_seen, items, count, item)
             bits &= bits - 1
-    recent = int(_RECENT * negatives.wanted)
-    for index in range(recent + int(_UNIFORM * negatives.wanted)):
-        if index < recent:
-            item = unsigned(draw_recent(activity, stream, index))
-        else:
-            item = unsigned(pool.items[unsigned(below(stream, index, pool.size))])
+    for index in range(len(negatives.blind)):
+        item = unsigned(negatives.blind[index])
         count = _offer(negatives, scorer, pool, with_seen, items, count, item)
     for index in range(count):
         place = unsigned(scorer.slots[unsigned(items[index])] - 1)
