@@ -1,9 +1,9 @@
-import re
+from datetime import datetime
 
 import pytest
 
 from driftrec.errors import InputError
-from driftrec.fields import BAD_ID_PATTERN, parse_id, parse_ids, parse_time, parse_type
+from driftrec.fields import parse_ids, parse_time, parse_times, parse_type
 
 GOOD_IDS = ["007", "a/b", "50%", "...", "東京", " ", "no\xa0break", "é" * 512]
 BAD_IDS = ["", ".", "..", "a\n", "\x00", "a\x7fb", "\x85"]
@@ -20,19 +20,13 @@ def test_a_bad_id_is_refused_with_its_row_and_field(bad):
     assert (caught.value.row, caught.value.field) == (1, "item")
 
 
-def test_the_pattern_agrees_with_the_parser():
-    assert all(re.search(BAD_ID_PATTERN, text) for text in BAD_IDS)
-    assert not any(re.search(BAD_ID_PATTERN, parse_id(text, "user")) for text in GOOD_IDS)
-
-
 @pytest.mark.parametrize(
     "spelling",
     [
         1767348000,
         1767348000000,
-        1767348000000000,
-        1767348000000000000,
         "1767348000",
+        datetime(2026, 1, 2, 10),
         "2026-01-02T10:00:00Z",
         "2026-01-02 10:00",
         "2026-01-02T11:00:00+01:00",
@@ -50,3 +44,11 @@ def test_a_bad_time_is_refused(bad):
 
 def test_a_type_ignores_case():
     assert parse_type(" Purchase") == "purchase"
+
+
+def test_a_column_of_times_is_read_as_each_would_be():
+    assert parse_times([1.0, 2.0], now=5.0) == [1, 2]
+    assert parse_times([1.0, 9.0], now=5.0) == parse_times(["1", None], now=5.0) == [1, 5]
+    with pytest.raises(InputError) as caught:
+        parse_times([1.0, float("nan"), 2.0], now=5.0)
+    assert caught.value.row == 1

@@ -4,6 +4,8 @@ import math
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from types import NoneType
+from typing import cast
 
 from driftrec.errors import InputError
 
@@ -19,11 +21,7 @@ MAX_BODY_BYTES = 32 << 20
 MILLISECONDS_FROM = 1e11  # as seconds, this would be the year 5138
 EARLIEST_TIME = datetime(1900, 1, 1, tzinfo=UTC).timestamp()
 
-# Python and RE2 read these patterns alike. An id that matches the second is refused.
-CONTROL_PATTERN = r"[\x00-\x1f\x7f-\x9f]"
-BAD_ID_PATTERN = rf"^\.{{0,2}}$|{CONTROL_PATTERN}"
-
-_CONTROL = re.compile(CONTROL_PATTERN)
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _UNROUTABLE = frozenset({"", ".", ".."})  # HTTP clients rewrite these in a path
 
 
@@ -56,7 +54,7 @@ def parse_type(text: str, field: str = "type", row: int | None = None) -> str:
 
 
 def parse_time(value: float | str, field: str = "time", row: int | None = None) -> float:
-    """Unix seconds, from seconds to nanoseconds or ISO 8601, where no zone means UTC."""
+    """Unix seconds, from seconds, milliseconds or ISO 8601, where no zone means UTC."""
     try:
         seconds = _seconds(value)
     except (ValueError, OverflowError):
@@ -69,6 +67,21 @@ def parse_time(value: float | str, field: str = "time", row: int | None = None) 
             field=field,
         )
     return seconds
+
+
+def parse_times(values: Sequence[float | str | None], now: float) -> list[float]:
+    """Events' times, where None and the future are now. Past Unix seconds pass in one sweep."""
+    kinds = set(map(type, values))
+    if kinds == {NoneType}:
+        return [now] * len(values)
+    seconds = cast(list[float], list(values))
+    is_plain = kinds == {float} and math.isfinite(sum(seconds))
+    if is_plain and EARLIEST_TIME <= min(seconds) <= max(seconds) <= now:
+        return seconds
+    return [
+        now if given is None else min(parse_time(given, "time", row), now)
+        for row, given in enumerate(values)
+    ]
 
 
 def check_size(text: str, limit: int, field: str, row: int | None = None) -> str:
@@ -86,9 +99,7 @@ def _checked_line(text: str, limit: int, field: str, row: int | None) -> str:
 def _seconds(value: float | str) -> float:
     try:
         number = float(value)
-    except ValueError:
+    except (ValueError, TypeError):  # text, or a datetime
         moment = datetime.fromisoformat(str(value).strip())
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    while MILLISECONDS_FROM <= number < MILLISECONDS_FROM * 1e9:  # up to nanoseconds
-        number /= 1000
-    return number
+    return number / 1000 if number >= MILLISECONDS_FROM else number

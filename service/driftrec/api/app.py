@@ -16,9 +16,9 @@ from starlette.types import Message, Receive, Scope, Send
 
 from driftrec import __version__
 from driftrec.api.access import ADMIN, API, NONE, Access, require, requiring
+from driftrec.api.answers import refusal
 from driftrec.api.routes import events, facts, lists, operations, replay
 from driftrec.api.spec import SCHEMAS
-from driftrec.api.wire import refusal
 from driftrec.errors import DriftrecError
 from driftrec.runtime.service import Service
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from driftrec.api.wire import Answer
+from driftrec.api.answers import Answer
 
 SCHEMAS: dict[str, Any] = {}  # what the descriptions refer to
 

@@ -9,7 +9,7 @@ from driftrec.engine.fold import Engine
 from driftrec.engine.learner import LAYOUT
 from driftrec.engine.listing import Entry, ListRequest
 from driftrec.errors import InputError
-from driftrec.fields import MAX_LIST, MAX_VALUE, parse_id, parse_ids, parse_time, parse_type
+from driftrec.fields import MAX_LIST, MAX_VALUE, parse_id, parse_ids, parse_times, parse_type
 from driftrec.kernels.arrays import finish
 from driftrec.models import DEFAULT_MODEL, parse_spec
 from driftrec.records import DEFAULT_WEIGHTS, Configure, Events, Merge
@@ -59,7 +59,7 @@ class Recommender:
         events = Events(
             user_ids,
             parse_ids(list(items), "item"),
-            [now] * len(user_ids) if times is None else [min(parse_time(at), now) for at in times],
+            [now] * len(user_ids) if times is None else parse_times(list(times), now),
             None if types is None else list(map(parse_type, types)),
             None if values is None else list(map(_parse_rating, values)),
         )

@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Callable
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from driftrec.engine.kernels.steps import UNSCORED, Trial
 from driftrec.engine.learner import LEARN_ONLY, Learner
@@ -20,6 +22,7 @@ PAUSES = 50  # for the watcher, in the test part
 _LEAST_STRETCH = 100  # events between two pauses
 _EVENTS_A_REPORT = 20_000
 _WARM_UP_EVENTS = 50
+_thread_pools = cache(ThreadpoolController)  # finding them takes milliseconds
 
 
 class Pass(NamedTuple):
@@ -40,7 +43,9 @@ def _new_learner(spec: Spec, course: Course) -> Learner:
 def _fit(learner: Learner, course: Course, stop: int) -> None:
     spec = learner.spec
     if spec.model.fit and len((batch := course.batch(stop)).users):
-        learner.model = spec.model.fit(learner.model, spec.params, batch)
+        # On such thin matrices BLAS's threads mostly spin, and beside a busy core they stall.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            learner.model = spec.model.fit(learner.model, spec.params, batch)
 
 
 def _compile(spec: Spec, course: Course, trial: Trial) -> None:

@@ -9,8 +9,6 @@ from functools import partial
 from multiprocessing import get_context
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from driftrec.errors import DriftrecError
 from driftrec.evaluation.course import Course
 
@@ -22,7 +20,6 @@ def _adopt(course: Course) -> None:
     global _course
     _course = course
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker with no traceback
-    threadpool_limits(1)  # the cores are already shared out
 
 
 def _work(judge: Judge, spec: str) -> Any:

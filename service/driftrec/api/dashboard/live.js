@@ -3,7 +3,7 @@
 import { legend, sparkline } from "./chart.js";
 import { compact, count, duration, find, rounded, table, terms, whole } from "./dom.js";
 
-const ROLLING_POINTS = 10; // as in engine/monitor.py, so that the curve ends at `online_ndcg`
+const ROLLING_POINTS = 10; // as in engine/live_ndcg.py, so the curve ends at `online_ndcg`
 const SPARK_POINTS = 60;
 const DAY = 86400;
 const CLOCK_STEPS = [1, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 10800, 21600, 43200];

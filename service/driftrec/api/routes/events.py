@@ -6,18 +6,11 @@ from typing import Annotated
 from fastapi import APIRouter, Request
 from msgspec import Meta, Struct
 
+from driftrec.api.answers import NDJSON, Answer
+from driftrec.api.parsing import parse_query, parse_rows, path_id, read_body, service_of
 from driftrec.api.spec import content, described, options_of
-from driftrec.api.wire import (
-    NDJSON,
-    Answer,
-    parse_query,
-    parse_rows,
-    path_id,
-    read_body,
-    service_of,
-)
 from driftrec.errors import InputError
-from driftrec.fields import MAX_VALUE, parse_id, parse_ids, parse_time, parse_type
+from driftrec.fields import MAX_VALUE, parse_id, parse_ids, parse_times, parse_type
 from driftrec.records import Events, Upload
 
 api = APIRouter(tags=["Events"])
@@ -96,7 +89,7 @@ def to_columns(rows: list[Event], now: float) -> Events:
     events = Events(
         _required([row.user_id if row.user is None else row.user for row in rows], "user"),
         _required([row.item_id if row.item is None else row.item for row in rows], "item"),
-        _times([row.timestamp if row.time is None else row.time for row in rows], now),
+        parse_times([row.timestamp if row.time is None else row.time for row in rows], now),
     )
     types = [row.type for row in rows]
     if any(types):
@@ -120,15 +113,6 @@ def _event_ids(ids: list[Id | None]) -> list[str | None]:
     if None not in ids:
         return parse_ids(ids, "id")  # type: ignore[arg-type, return-value]
     return [None if id_ is None else parse_id(id_, "id", row) for row, id_ in enumerate(ids)]
-
-
-def _times(times: list[Time | None], now: float) -> list[float]:
-    if times.count(None) == len(times):
-        return [now] * len(times)
-    return [
-        now if given is None or (seconds := parse_time(given, "time", row)) > now else seconds
-        for row, given in enumerate(times)
-    ]
 
 
 def _types(types: list[str | None]) -> list[str]:

@@ -8,16 +8,9 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import StreamingResponse
 from msgspec import UNSET, Meta, Struct, UnsetType
 
+from driftrec.api.answers import NDJSON, Answer
+from driftrec.api.parsing import parse_object, parse_rows, path_id, read_body, service_of
 from driftrec.api.spec import content, described
-from driftrec.api.wire import (
-    NDJSON,
-    Answer,
-    parse_object,
-    parse_rows,
-    path_id,
-    read_body,
-    service_of,
-)
 from driftrec.fields import (
     MAX_CATEGORIES,
     MAX_TITLE_BYTES,

@@ -8,9 +8,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Request
 from msgspec import Meta, Struct
 
-from driftrec.api.spec import content, described, options_of
-from driftrec.api.wire import (
-    Answer,
+from driftrec.api.answers import Answer
+from driftrec.api.parsing import (
     parse_object,
     parse_query,
     path_id,
@@ -18,6 +17,7 @@ from driftrec.api.wire import (
     read_body,
     service_of,
 )
+from driftrec.api.spec import content, described, options_of
 from driftrec.engine import Listing, ListRequest
 from driftrec.errors import InputError
 from driftrec.fields import MAX_BATCH, MAX_LIST, parse_id, parse_ids, parse_type

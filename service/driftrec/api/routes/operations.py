@@ -6,8 +6,9 @@ from fastapi import APIRouter, Request, Response
 from msgspec import Struct
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
+from driftrec.api.answers import Answer
+from driftrec.api.parsing import service_of
 from driftrec.api.spec import content, described
-from driftrec.api.wire import Answer, service_of
 
 public = APIRouter(tags=["Operations"])
 admin = APIRouter(tags=["Operations"])

@@ -10,8 +10,9 @@ from fastapi import APIRouter, Request, Response
 from pydantic import TypeAdapter, ValidationError
 from starlette.types import Receive, Scope, Send
 
+from driftrec.api.answers import NDJSON, Answer
+from driftrec.api.parsing import query_fields, service_of
 from driftrec.api.spec import content, described
-from driftrec.api.wire import NDJSON, Answer, query_fields, service_of
 from driftrec.errors import DriftrecError, InputError
 from driftrec.evaluation import ReplayOptions
 from driftrec.logfile import ReadOptions

@@ -1,74 +1,28 @@
-"""Requests to values, and values and errors to responses."""
+"""A request's path, query and body as checked values."""
 
-import logging
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from functools import cache
-from http import HTTPStatus
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, unquote_to_bytes
 
 import msgspec
-from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
 
-from driftrec.errors import (
-    ConflictError,
-    DriftrecError,
-    InputError,
-    OverloadedError,
-    TooLargeError,
-)
+from driftrec.errors import InputError, OverloadedError, TooLargeError
 from driftrec.fields import MAX_BATCH, MAX_BODY_BYTES, parse_id
 from driftrec.runtime.service import Service
 
 Value = TypeVar("Value")
-log = logging.getLogger(__name__)
 
 MAX_VALUES = 1_000_000  # in one JSON body, since each takes far more memory than its text
 MAX_HELD_BYTES = 256 << 20  # of all the bodies that are arriving at one time
 
-NDJSON = "application/x-ndjson"
-_JSON_HEADER = (b"content-type", b"application/json")
-_STATUSES = {TooLargeError: 413, InputError: 422, ConflictError: 409, OverloadedError: 429}
 _LOCATION = re.compile(r" - at `\$(?:\[(\d+)\])?\.?(\w+)?[^`]*`$")
 _NAMED_FIELD = re.compile(r"field `(.*)`")
 
-_encode = msgspec.json.Encoder().encode
 _decoder: Callable[[Any], msgspec.json.Decoder[Any]] = cache(msgspec.json.Decoder)
 _held_bytes = 0
-
-
-class Answer(Response):
-    """A JSON response, made with less work than Starlette's."""
-
-    media_type = "application/json"
-    background = None
-
-    def __init__(self, content: Any, status_code: int = 200) -> None:
-        self.status_code = status_code
-        self.body = _encode(content)
-        self.raw_headers = [_JSON_HEADER, (b"content-length", b"%d" % len(self.body))]
-
-
-def refusal(error: Exception) -> Answer:
-    """The response for any failure."""
-    headers: Mapping[str, str] = {}
-    if isinstance(error, ClientDisconnect):
-        error = InputError("the body ended early")
-    if isinstance(error, DriftrecError):
-        status, details = _STATUSES.get(type(error), 503), error.describe()
-        headers = {"Retry-After": "1"} if status in (429, 503) else {}
-    elif isinstance(error, HTTPException):
-        status, headers = error.status_code, error.headers or {}
-        details = {"code": HTTPStatus(status).name.lower(), "message": error.detail}
-    else:
-        log.error("a request failed", exc_info=error)
-        status, details = 500, {"code": "internal", "message": "the service's log has the cause"}
-    answer = Answer({"error": details}, status)
-    answer.headers.update(headers)
-    return answer
 
 
 def service_of(request: Request) -> Service:
