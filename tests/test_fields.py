@@ -52,3 +52,7 @@ def test_a_column_of_times_is_read_as_each_would_be():
     with pytest.raises(InputError) as caught:
         parse_times([1.0, float("nan"), 2.0], now=5.0)
     assert caught.value.row == 1
+
+
+def test_a_type_is_one_label_however_its_letters_are_encoded():
+    assert parse_type("Aime\u0301") == parse_type("\uff41im\xe9") == "aim\xe9"

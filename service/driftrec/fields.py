@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from types import NoneType
 from typing import cast
+from unicodedata import normalize
 
 from driftrec.errors import InputError
 
@@ -50,7 +51,8 @@ def parse_label(text: str, field: str, row: int | None = None) -> str:
 
 
 def parse_type(text: str, field: str = "type", row: int | None = None) -> str:
-    return parse_label(text.strip().lower(), field, row)
+    """Types match in any case and any Unicode spelling. Ids, which go back to the app, do not."""
+    return parse_label(normalize("NFKC", text).strip().lower(), field, row)
 
 
 def parse_time(value: float | str, field: str = "time", row: int | None = None) -> float:

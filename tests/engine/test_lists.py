@@ -110,7 +110,7 @@ def test_seen_types_hide_only_those_and_a_dislike_always_hides():
         "blend", events("a x view", "a y purchase", "a z dislike", "b z", "b w impression")
     )
     assert listed(engine, "a") == []
-    assert listed(engine, "a", seen_types=["Purchase"]) == ["x"]
+    assert listed(engine, "a", seen_types=["purchase"]) == ["x"]
     assert sorted(listed(engine, "a", include_seen=True)) == ["x", "y"]
     apply(engine, events("a z like"))
     assert "z" in listed(engine, "a", include_seen=True)

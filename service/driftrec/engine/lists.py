@@ -57,7 +57,7 @@ def _question(facts: Facts, learner: Learner, request: ListRequest, listed: Arra
         excluded.append(facts.items.find_all(request.exclude))
     if request.seen_types and user >= 0:
         is_wanted = np.zeros(len(facts.types.names), np.bool_)
-        is_wanted[facts.types.find_all([name.lower() for name in request.seen_types])] = True
+        is_wanted[facts.types.find_all(request.seen_types)] = True
         excluded.append(learner.items_of_types(facts.stream, user, is_wanted))
     if request.category:
         among = facts.catalogue.members(request.category)

@@ -9,6 +9,7 @@ from driftrec.engine.facts import weights_by_type
 from driftrec.engine.kernels.world import Source, Stream
 from driftrec.errors import InputError
 from driftrec.evaluation.options import ReplayOptions
+from driftrec.fields import parse_type
 from driftrec.kernels.arrays import Array
 from driftrec.logfile.log import Log
 from driftrec.models.base import MAX_RATING, Batch
@@ -73,7 +74,7 @@ class Course:
         """The events in the test part that are of a scored type."""
         tested = self.learned & (np.arange(len(self)) >= self.start)
         names = self.log.type_names
-        wanted = {name.strip().lower() for name in self.options.score_types.split(",")} - {""}
+        wanted = set(map(parse_type, self.options.score_types.split(","))) - {""}
         if missing := sorted(wanted - set(names)):
             found = ", ".join(sorted(filter(None, names))[:20]) or "none"
             message = f"the log has no event of type {missing[0]!r}; its types are {found}"
