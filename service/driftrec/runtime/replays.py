@@ -2,10 +2,11 @@
 
 import asyncio
 import os
+import subprocess
 import sys
 import tempfile
 from collections.abc import AsyncIterable, AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from typing import Any
 
@@ -50,25 +51,29 @@ class Replays:
         self, path: Path, options: Mapping[str, Any]
     ) -> AsyncIterator[AsyncIterator[dict[str, Any]]]:
         """The lines of progress and then the report. Leaving the context ends the process."""
-        process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "driftrec.runtime.replay_process"),
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            limit=_LONGEST_LINE,
+        # The loop's subprocesses fork, which stops all reads, and longer as the model grows.
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "driftrec.runtime.replay_process"],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
             env={**os.environ, "TMPDIR": str(path.parent)},  # so that a kill leaves no files
         )
         assert process.stdin
-        assert process.stdout
+        output = asyncio.StreamReader(_LONGEST_LINE)
         try:
             os.setpriority(os.PRIO_PROCESS, process.pid, _LOWEST_PRIORITY)  # live requests first
-            process.stdin.write(msgspec.json.encode(Job(str(path), self.max_bytes, options)))
-            process.stdin.write(b"\n")
-            yield _messages(process.stdout)
+            pipe, _ = await asyncio.get_running_loop().connect_read_pipe(
+                lambda: asyncio.StreamReaderProtocol(output), process.stdout
+            )
+            with closing(pipe):
+                job = msgspec.json.encode(Job(str(path), self.max_bytes, options))
+                await asyncio.to_thread(process.stdin.write, job + b"\n")
+                yield _messages(output)
         finally:
-            with suppress(ProcessLookupError):
-                process.kill()
+            process.kill()
             process.stdin.close()
-            await process.wait()
+            await asyncio.to_thread(process.wait)
 
     def check_size(self, size: int) -> None:
         if size > self.max_bytes:
