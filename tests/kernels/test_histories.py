@@ -51,6 +51,20 @@ def test_histories_match_lists_and_dicts_through_growth_and_reuse():
     assert max(map(len, standing)) > 3072
 
 
+@njit
+def latest(histories, user):
+    return kernels.taken(histories, user, 0)
+
+
+def test_histories_reach_past_four_billion_cells(tmp_path):
+    sparse = np.memmap(tmp_path / "cells", np.int32, "w+", shape=2**32 + 1024)
+    histories = finish(grown(kernels.new_histories(), "user", 1))._replace(cells=np.asarray(sparse))
+    histories.used_lines[0] = 2**32 // 16
+    record(histories, 0, 7, 99, 1.0)
+    assert (standing_of(histories, 0, 7), latest(histories, 0)) == (kernels.SEEN, (99, False))
+    assert not histories.cells[:1024].any()
+
+
 def test_recent_digests_match_a_set():
     random, previous, current, seen = (
         np.random.default_rng(0),

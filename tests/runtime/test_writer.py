@@ -61,6 +61,14 @@ async def test_the_queue_is_bounded(service):
     await service.write(visits("a", "x"))
 
 
+async def test_a_full_service_refuses_events_and_nothing_else(service, monkeypatch):
+    monkeypatch.setattr("driftrec.engine.fold.MAX_EVENTS", 2)
+    await service.write(visits("a", "x", "y"))
+    with pytest.raises(UnavailableError, match="no more events"):
+        await service.write(visits("a", "z"))
+    await service.write(Merge("a", "b"))
+
+
 async def test_a_long_log_brings_a_snapshot_before_its_time(service, monkeypatch):
     monkeypatch.setattr(snapshots, "_LOG_BYTES", 5_000)
     await service.write(visits("a", "x"))

@@ -27,6 +27,7 @@ from driftrec.kernels.arrays import Steps, finish
 from driftrec.models import parse_spec
 from driftrec.records import Configure, EraseItem, EraseUser, Events, ItemChanges, Merge, Record
 
+MAX_EVENTS = 2_000_000_000  # positions have 31 bits, and other replicas may be appending too
 _ROWS_A_STEP = 2000
 _CHANGES_A_STEP = 200
 _LEARNED_FROM = attrgetter("spec", "layout", "weights")
@@ -145,6 +146,10 @@ class Engine:
 
     def describe_item(self, item: str) -> describe.Row | None:
         return describe.describe_item(self._facts, item)
+
+    def room(self) -> int:
+        """How many more events can be held."""
+        return MAX_EVENTS - self._facts.length
 
     def upload_progress(self, digest: str) -> int:
         return self._facts.repeats.uploads.get(digest, 0)

@@ -89,7 +89,7 @@ def touched_by(histories: Histories, user: int) -> Touched:
 @inlined
 def _line_start(touched: Touched, item: int, attempt: int) -> int:
     line = (item * 0x9E3779B1 >> 16) + attempt
-    return unsigned((touched.first_line + (line & (touched.lines - 1))) * WIDTH)
+    return wide((touched.first_line + (line & (touched.lines - 1))) * WIDTH)
 
 
 @inlined
@@ -157,9 +157,9 @@ def standing(touched: Touched, item: int) -> int:
         return UNSEEN
     start = _line_start(touched, item, 0)
     is_there = matches(touched.cells, start, item + 1) != 0
-    if not touched.dislikes and is_there | (touched.cells[unsigned(start + WIDTH - 1)] == 0):
+    if not touched.dislikes and is_there | (touched.cells[np.uint64(start + WIDTH - 1)] == 0):
         return wide(is_there)  # the usual case: one line settles it
-    value = touched.cells[unsigned(_find(touched, item))]
+    value = touched.cells[np.uint64(_find(touched, item))]
     return wide(SEEN * (value > 0) + DISLIKED * (value < 0))
 
 
@@ -171,7 +171,7 @@ def taken_count(histories: Histories, user: int) -> int:
 @inlined
 def entry_of(histories: Histories, user: int, kind: int, index: int) -> tuple[int, bool]:
     """The position of one of a user's events, and whether it was a repeat."""
-    entry = histories.cells[unsigned(histories.blocks[user, kind, FIRST_LINE] * WIDTH + index)]
+    entry = histories.cells[np.uint64(histories.blocks[user, kind, FIRST_LINE] * WIDTH + index)]
     return max(entry, -1 - entry), entry < 0
 
 

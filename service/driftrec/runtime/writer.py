@@ -51,6 +51,8 @@ class Writer:
         rows = _rows(record)
         if self.backlog + rows > MAX_BACKLOG:
             raise OverloadedError(f"{self.backlog:,} events are waiting to be stored; slow down")
+        if isinstance(record, Events) and rows > self._fold.engine.room():
+            raise UnavailableError("the service can hold no more events: set DRIFTREC_MAX_USERS")
         write = _Write(record, rows, asyncio.Future())
         self.backlog += rows
         self._queue.append(write)
