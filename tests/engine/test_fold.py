@@ -143,6 +143,15 @@ def test_a_merged_user_is_as_if_they_had_sent_it_all(guest_rows):
     assert listed(merged, "ann", include_seen=True) == listed(whole, "ann", include_seen=True)
 
 
+def test_reads_during_a_merge_see_all_of_the_guest_or_nothing(monkeypatch):
+    monkeypatch.setattr("driftrec.kernels.arrays._COPY_BYTES", 4096)
+    visits = events("ann i0", *(f"guest i{number % 900}" for number in range(4000)))
+    engine = Engine.restore(engine_of("trending", visits).capture())  # with no room to spare
+    steps = engine.apply(Merge("guest", "ann"))
+    assert {len(listed(engine, "ann", n=1000)) for _ in steps} == {899}
+    assert listed(engine, "ann") == []
+
+
 def test_items_count_the_events_that_are_left():
     engine = engine_of("trending", *random_records(0), max_users=40)
     counts = Counter(row["item"] for row in exported(engine) if "user" in row)

@@ -12,8 +12,8 @@ from driftrec.kernels.arrays import WIDTH, Array, Steps, arrays_of, grown
 from driftrec.kernels.histories import (
     COUNT,
     TAKEN,
-    TOUCHED,
     Histories,
+    event_count,
     forget,
     last_position,
     positions_of,
@@ -71,7 +71,7 @@ class Learner:
 
     def items_of_types(self, stream: Stream, user: int, is_wanted: Array) -> Array:
         histories = self.world.histories
-        items = np.empty(sum(histories.blocks[user, :TOUCHED, COUNT].tolist()), np.int32)
+        items = np.empty(event_count(histories, user), np.int32)
         return items[: self._items_of_types.call(histories, stream, user, is_wanted, items)]
 
     def rank(self, source: Source, position: int, trial: Trial, trending: bool) -> int:
@@ -114,23 +114,28 @@ class Learner:
 
     def set_history(self, source: Source, user: int, positions: Array) -> Steps[None]:
         """Replace a user's history. There is no pause while it is incomplete."""
-        histories = self.world.histories
-        # A list and a set, at worst just doubled, with all the smaller blocks before them.
-        needed = int(histories.used_lines[0]) * WIDTH + 32 * (len(positions) + WIDTH)
-        histories = yield from grown(histories, "cell", needed)
-        self.world = self.world._replace(histories=histories)
-        forget(histories, user)
-        refile(histories, source, positions)
+        yield from self._reserve_history(len(positions))
+        forget(self.world.histories, user)
+        refile(self.world.histories, source, positions)
 
     def join_history(self, source: Source, user: int, positions: Array) -> Steps[None]:
         """Add events to a user's history, each in its place."""
-        histories = self.world.histories
-        if (positions > last_position(histories, user)).all():  # as when a guest logs in
-            histories = yield from refiled(histories, source, positions)
-            self.world = self.world._replace(histories=histories)
+        if (positions > last_position(self.world.histories, user)).all():  # as at a login
+            yield from self._reserve_history(
+                event_count(self.world.histories, user) + len(positions)
+            )
+            refile(self.world.histories, source, positions)
         else:
             both = np.concatenate([self.positions(user), positions])
             yield from self.set_history(source, user, np.sort(both, kind="stable"))
+
+    def _reserve_history(self, events: int) -> Steps[None]:
+        """Room for a list and a set, at worst just doubled, and all smaller blocks before them."""
+        histories = self.world.histories
+        needed = int(histories.used_lines[0]) * WIDTH + 32 * (events + WIDTH)
+        if needed > len(histories.cells):
+            histories = yield from grown(histories, "cell", needed)
+            self.world = self.world._replace(histories=histories)
 
     def _user_arrays(self) -> list[Array]:
         return [array for _, array, role in arrays_of(self.model) if role.axis == "user"]

@@ -231,6 +231,10 @@ def positions_of(histories: Histories, user: int) -> Array:
     return np.sort(np.concatenate(both), kind="stable")
 
 
+def event_count(histories: Histories, user: int) -> int:
+    return int(histories.blocks[user, TAKEN, COUNT] + histories.blocks[user, PASSED, COUNT])
+
+
 def last_position(histories: Histories, user: int) -> int:
     return max(
         int(_positions(histories, user, kind, 1).max(initial=-1)) for kind in (TAKEN, PASSED)
