@@ -20,7 +20,7 @@ from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
 from driftrec.evaluation import ReplayOptions
-from driftrec.evaluation.course import course_of
+from driftrec.evaluation.dataset import dataset_of
 from driftrec.evaluation.passes import run_pass
 from driftrec.evaluation.replay import figures_of
 from driftrec.logfile import read_log
@@ -44,7 +44,7 @@ def peer_lmf(params, counts, threads, alpha=1, **settings):
     return peer, alpha * counts
 
 
-def measure(spec, course, fit):
+def measure(spec, dataset, fit):
     """The NDCG with this `fit`, and the seconds that it reports for the whole training part."""
     seconds = []
 
@@ -54,18 +54,18 @@ def measure(spec, course, fit):
         return state
 
     spec = Spec(replace(spec.model, fit=timed), spec.params)
-    return figures_of(spec, course, run_pass(spec, course))["per_user"]["ndcg"], seconds[-1]
+    return figures_of(spec, dataset, run_pass(spec, dataset))["per_user"]["ndcg"], seconds[-1]
 
 
-def ours(spec, course):
+def ours(spec, dataset):
     def fit(state, params, batch):
         began = time.perf_counter()
         return spec.model.fit(state, params, batch), time.perf_counter() - began
 
-    return measure(spec, course, fit)
+    return measure(spec, dataset, fit)
 
 
-def theirs(spec, course, make, threads):
+def theirs(spec, dataset, make, threads):
     def fit(state, params, batch):
         cells = counts_of(batch)
         peer, matrix = make(params, csr_matrix(cells.matrix, dtype="float32"), threads)
@@ -75,14 +75,14 @@ def theirs(spec, course, make, threads):
         spent = time.perf_counter() - began
         return fitted(state, cells, Side(peer.user_factors), Side(peer.item_factors)), spent
 
-    return measure(spec, course, fit)
+    return measure(spec, dataset, fit)
 
 
-def compare(name, spec, course, make, rounds):
+def compare(name, spec, dataset, make, rounds):
     own, peer = [], []
     for _ in range(rounds):
-        own.append(ours(spec, course))
-        peer += [theirs(spec, course, make, threads) for threads in (1, 0)]
+        own.append(ours(spec, dataset))
+        peer += [theirs(spec, dataset, make, threads) for threads in (1, 0)]
     ndcg, peer_ndcg = own[0][0], peer[0][0]
     seconds, peer_seconds = (min(spent for _, spent in runs) for runs in (own, peer))
     print(
@@ -100,20 +100,20 @@ def main():
     arguments = parser.parse_args()
     threadpool_limits(1, "blas")  # as `implicit` asks
     for path in arguments.logs:
-        course = course_of(
+        dataset = dataset_of(
             read_log(path).log, ReplayOptions(protocol="strict", split="random", seed=0)
         )
         for text in IALS if arguments.only != "lmf" else ():
-            compare(path.name, parse_spec(text), course, peer_ials, arguments.rounds)
+            compare(path.name, parse_spec(text), dataset, peer_ials, arguments.rounds)
         if arguments.only != "ials":
             lmf = parse_spec("lmf")
-            compare(path.name, lmf, course, peer_lmf, rounds=1)
+            compare(path.name, lmf, dataset, peer_lmf, rounds=1)
             settings = product((1, 10), (0.6, 6), (0.3, 1))
             makers = (
                 partial(peer_lmf, alpha=alpha, regularization=l2, learning_rate=rate)
                 for alpha, l2, rate in settings
             )
-            best = max(theirs(lmf, course, make, 1)[0] for make in makers)
+            best = max(theirs(lmf, dataset, make, 1)[0] for make in makers)
             print(f"{path.name} the peer's lmf at the best of 8 settings: {best:.4f}", flush=True)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from driftrec.engine import LAYOUT, Engine, ListRequest, finish
 from driftrec.evaluation import ReplayOptions
-from driftrec.evaluation.course import course_of
+from driftrec.evaluation.dataset import dataset_of
 from driftrec.evaluation.passes import run_pass
 from driftrec.models import parse_spec
 from driftrec.records import DEFAULT_WEIGHTS, Configure, Events
@@ -59,7 +59,7 @@ def stored_of(engine, user):
 
 def replayed(spec, log, **options):
     """Each event's rank, from a pass that nothing watches."""
-    return run_pass(parse_spec(spec), course_of(log, ReplayOptions(**options))).ranks
+    return run_pass(parse_spec(spec), dataset_of(log, ReplayOptions(**options))).ranks
 
 
 def all_lists(engine, users, **options):

@@ -24,7 +24,7 @@ def _parse_weights(value: Any) -> Any:
 
 
 Weight = Annotated[float, Field(ge=-MAX_WEIGHT, le=MAX_WEIGHT)]
-Weights = Annotated[dict[str, Weight], BeforeValidator(_parse_weights)]
+EventWeights = Annotated[dict[str, Weight], BeforeValidator(_parse_weights)]
 
 
 def parse_options(model: type[Options], given: Mapping[str, Any]) -> Options:

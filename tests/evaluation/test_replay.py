@@ -7,7 +7,7 @@ import pytest
 
 from driftrec.errors import InputError
 from driftrec.evaluation import ReplayOptions, replay_log
-from driftrec.evaluation.course import course_of, source_of
+from driftrec.evaluation.dataset import dataset_of, source_of
 from driftrec.evaluation.passes import run_pass
 from driftrec.logfile import generate_log
 from driftrec.models import parse_spec
@@ -48,10 +48,10 @@ def test_ranks_match_a_plain_replay(split, baskets):
     options = ReplayOptions(
         protocol="strict", split=split, baskets=baskets, full_rank=True, weights=WEIGHTS
     )
-    course = course_of(log, options)
-    done, source = run_pass(parse_spec("popular"), course), course.source
+    dataset = dataset_of(log, options)
+    done, source = run_pass(parse_spec("popular"), dataset), dataset.source
     expected = plain_popular(
-        source.stream, source.weights, course.start, options.is_offline, baskets
+        source.stream, source.weights, dataset.start, options.is_offline, baskets
     )
     assert np.column_stack([done.ranks, done.choices])[done.ranks >= 0].tolist() == [
         list(pair) for pair in expected

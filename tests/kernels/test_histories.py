@@ -17,12 +17,12 @@ def record(histories, user, item, position, weight):
 
 @njit
 def standing_of(histories, user, item):
-    return kernels.standing(kernels.touched_by(histories, user), item)
+    return kernels.seen_state(kernels.seen_by(histories, user), item)
 
 
 @njit
 def is_mapped(histories, user, item):
-    return kernels.touched_bits(kernels.touched_by(histories, user), item & -64) >> (item & 63) & 1
+    return kernels.seen_bits(kernels.seen_by(histories, user), item & -64) >> (item & 63) & 1
 
 
 def test_histories_match_lists_and_dicts_through_growth_and_reuse():
@@ -30,7 +30,7 @@ def test_histories_match_lists_and_dicts_through_growth_and_reuse():
     histories = finish(
         grown(finish(grown(kernels.new_histories(), "user", users)), "cell", 400_000)
     )
-    positions, standing = [[] for _ in range(users)], [{} for _ in range(users)]
+    positions, seen_state = [[] for _ in range(users)], [{} for _ in range(users)]
     for position in range(40_000):
         user, item = int(users * random.random() ** 3), int(random.integers(items))
         weight = float(random.choice([1, 1, 1, 0, -1]))
@@ -38,22 +38,22 @@ def test_histories_match_lists_and_dicts_through_growth_and_reuse():
         assert 16 * histories.used_lines[0] <= needed <= len(histories.cells)
         positions[user].append(position)
         if weight:
-            standing[user][item] = kernels.SEEN if weight > 0 else kernels.DISLIKED
+            seen_state[user][item] = kernels.SEEN if weight > 0 else kernels.DISLIKED
         if position % 9001 == 9000:
             kernels.forget(histories, user)
-            positions[user], standing[user] = [], {}
+            positions[user], seen_state[user] = [], {}
     for user in range(users):
         assert kernels.positions_of(histories, user).tolist() == positions[user]
-        expected = [standing[user].get(item, kernels.UNSEEN) for item in range(items)]
+        expected = [seen_state[user].get(item, kernels.UNSEEN) for item in range(items)]
         assert [standing_of(histories, user, item) for item in range(items)] == expected
         mapped = {item for item in range(items) if is_mapped(histories, user, item)}
-        assert mapped == (standing[user].keys() if len(standing[user]) > 3072 else set())
-    assert max(map(len, standing)) > 3072
+        assert mapped == (seen_state[user].keys() if len(seen_state[user]) > 3072 else set())
+    assert max(map(len, seen_state)) > 3072
 
 
 @njit
 def latest(histories, user):
-    return kernels.taken(histories, user, 0)
+    return kernels.positive_event(histories, user, 0)
 
 
 def test_histories_reach_past_four_billion_cells(tmp_path):

@@ -4,17 +4,17 @@ import pytest
 
 from driftrec.kernels import keys, ranking, scan, signs
 from driftrec.kernels.arrays import finish, grown
-from driftrec.kernels.histories import SEEN, Touched
+from driftrec.kernels.histories import SEEN, SeenSet
 from driftrec.kernels.lanes import store
 
-NOBODY = Touched(np.zeros(0, np.int32), 0, 0, False, 0, 0)
+NOBODY = SeenSet(np.zeros(0, np.int32), 0, 0, False, 0, 0)
 NONE = np.zeros(0, np.int32)
 
 
 @numba.njit
 def best(scorer, only, own_items, own_bases, among, wanted):
     for index in range(len(own_items)):
-        scorer.bases[ranking.single_out(scorer, own_items[index])] = own_bases[index]
+        scorer.bases[ranking.add_candidate(scorer, own_items[index])] = own_bases[index]
     found = np.zeros(len(scorer.priors), np.int64)
     count = scan.collect_best(scorer, only, found, wanted, among)
     return [(keys.item_of(key), keys.score_of(key)) for key in np.sort(found[:count])[::-1]]
@@ -29,7 +29,7 @@ def test_the_pruned_scan_equals_sorting_everything(seed):
     scorer.priors[:count] = random.integers(-30, 30, count)
     scorer.vectors[:count] = random.integers(-2, 3, (count, 32)) * (random.random((count, 1)) < 0.3)
     ranking.refresh_all_bounds(scorer)
-    scorer.query[0], scorer.prior_weight[0] = random.integers(-1, 2, 32), 2
+    scorer.query_vector[0], scorer.prior_weight[0] = random.integers(-1, 2, 32), 2
     size = len(scorer.priors)
     known, excluded = (
         (np.arange(size) < count) & (random.random(size) < 0.9),
@@ -43,7 +43,7 @@ def test_the_pruned_scan_equals_sorting_everything(seed):
 
     bases = 2 * scorer.priors
     bases[own_items] = own_bases
-    scores = bases + scorer.vectors @ scorer.query[0]
+    scores = bases + scorer.vectors @ scorer.query_vector[0]
     eligible = np.flatnonzero(known & ~excluded & np.isin(expiry, [0, 20]))
     eligible = np.intersect1d(eligible, among) if len(among) else eligible
     expected = eligible[np.argsort(-scores[eligible], kind="stable")][:wanted]
@@ -64,9 +64,9 @@ def test_a_guess_that_is_too_high_costs_no_item():
 
 @numba.njit
 def bounds(scorer):
-    found, reach = np.zeros_like(scorer.norms), signs.reach_of(scorer.query)
+    found, bound = np.zeros_like(scorer.norms), signs.sign_bound_of(scorer.query_vector)
     for first in range(0, len(found), 16):
-        store(found, first, signs.reaches(reach, scorer.signs, first))
+        store(found, first, signs.bounds_from(bound, scorer.signs, first))
     return found * scorer.norms
 
 
@@ -76,11 +76,11 @@ def test_the_sign_bound_holds_and_is_tighter_than_the_norms(factors):
     scorer = finish(grown(ranking.new_scorer(factors, 0), "item", 2000))
     for scale in [0, 1e-12, 1e3, *[1] * 30]:
         query = scale * random.normal(size=factors) ** random.choice([1, 3])
-        scorer.query[0, :factors] = query
+        scorer.query_vector[0, :factors] = query
         scorer.vectors[:, :factors] = random.normal(size=(2000, factors))
         # The worst case: the query itself, in just the columns whose signs agree.
         kept = random.random((1000, factors)) < random.random((1000, 1))
         scorer.vectors[:1000, :factors] = query * np.where(kept, 1, -1e-6)
         ranking.refresh_all_bounds(scorer)
-        assert (bounds(scorer) >= scorer.vectors @ scorer.query[0]).all()
+        assert (bounds(scorer) >= scorer.vectors @ scorer.query_vector[0]).all()
     assert np.mean(bounds(scorer)[1000:] / scorer.norms[1000:]) < 0.9 * np.linalg.norm(query)

@@ -7,7 +7,7 @@ from annotated_types import Ge, Gt, Le
 from driftrec.engine import LAYOUT, Engine, Recommender
 from driftrec.errors import InputError
 from driftrec.evaluation import ReplayOptions
-from driftrec.evaluation.course import course_of
+from driftrec.evaluation.dataset import dataset_of
 from driftrec.evaluation.passes import run_pass
 from driftrec.logfile import generate_log
 from driftrec.models import MODELS, parse_spec
@@ -149,7 +149,7 @@ def test_a_batch_model_has_lists_from_its_first_fit(name):
 @rating_models
 def test_a_rating_is_predicted_within_the_scale_and_before_it_is_read(name):
     def predicted(log):
-        return run_pass(parse_spec(name), course_of(log, ReplayOptions())).predictions
+        return run_pass(parse_spec(name), dataset_of(log, ReplayOptions())).predictions
 
     changed = generate_log(3000, users=80, items=400, tastes=4, typed=True, rated=True)
     changed.values[2000:] = 1

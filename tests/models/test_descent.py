@@ -3,12 +3,12 @@ import pytest
 
 from driftrec.engine.learner import LEARN_ONLY, Learner
 from driftrec.evaluation import ReplayOptions
-from driftrec.evaluation.course import source_of
+from driftrec.evaluation.dataset import source_of
 from driftrec.kernels.arrays import arrays_of, finish
 from driftrec.logfile import generate_log
 from driftrec.models import parse_spec
-from driftrec.models.descent.devices import NoDevices, new_devices, rule_of
 from driftrec.models.descent.objectives import Frame, step_length
+from driftrec.models.descent.statistics import NoStatistics, new_statistics, rule_of
 from tests.reference import descent as plain
 
 LOG = generate_log(250, users=12, items=40, tastes=4)
@@ -27,7 +27,7 @@ def learned(spec, log=LOG):
 @pytest.mark.parametrize("objective", ["mse", "logistic", "bpr", "ndcg", "auc", "msre"])
 def test_a_step_is_minus_the_numerical_slope_of_its_loss(objective, target, phi):
     params = parse_spec(f"mf:objective={objective},phi={phi},score_l2=0.2,score_l2_on=all").params
-    rule, frame = new_devices(params).rule, Frame(0.1, 0.4, items=1000, positives=30, anchor=0.3)
+    rule, frame = new_statistics(params).rule, Frame(0.1, 0.4, items=1000, positives=30, anchor=0.3)
     for score in np.linspace(-1.5, 1.7, 33, dtype=np.float32):
         expected = plain.step_length(params, frame, target, float(score))
         assert step_length(rule, frame, score, target) == pytest.approx(expected, 1e-4, 1e-6)
@@ -78,9 +78,9 @@ def test_every_number_stays_finite(objective, extremes):
 
 def test_the_baselines_compile_without_the_devices():
     for text in ("mf", "amf:negatives=5,initial_size=0.1"):
-        devices = parse_spec(text).new_state().descent.devices
-        assert type(devices) is NoDevices
-        assert rule_of(devices) == new_devices(parse_spec("mf:rescale_every=5").params).rule
+        statistics = parse_spec(text).new_state().descent.statistics
+        assert type(statistics) is NoStatistics
+        assert rule_of(statistics) == new_statistics(parse_spec("mf:rescale_every=5").params).rule
 
 
 def test_an_objective_brings_its_own_defaults_and_its_spec_reads_back():

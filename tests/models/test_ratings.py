@@ -7,7 +7,7 @@ import pytest
 from scipy.sparse import csr_array
 
 from driftrec.evaluation import ReplayOptions
-from driftrec.evaluation.course import course_of
+from driftrec.evaluation.dataset import dataset_of
 from driftrec.evaluation.passes import run_pass
 from driftrec.evaluation.replay import figures_of
 from driftrec.kernels.arrays import finish, grown
@@ -42,20 +42,20 @@ def held_out(text):
     values = np.nan_to_num(RATINGS[users, items])
     log = Log(users, items, 0 * users, None, values, *names, [""])
     options = ReplayOptions(split="time", test_share=np.mean(~IS_RATED))
-    done = run_pass(parse_spec(text), course_of(log, options))
+    done = run_pass(parse_spec(text), dataset_of(log, options))
     return done.predictions[IS_RATED.sum() :], done.ranks[IS_RATED.sum() :]
 
 
 def figures(text, log, **options):
-    spec, course = parse_spec(text), course_of(log, ReplayOptions(**options))
-    return figures_of(spec, course, run_pass(spec, course))
+    spec, dataset = parse_spec(text), dataset_of(log, ReplayOptions(**options))
+    return figures_of(spec, dataset, run_pass(spec, dataset))
 
 
 @pytest.mark.parametrize("settings", ["link=identity", "link=sigmoid", "method=averaging"])
 def test_omf_matches_its_twin(settings):
     log, spec = generate_log(400, 15, 30, tastes=3, rated=True), parse_spec(f"omf:{settings}")
     expected = plain.omf_predictions(spec.params, log.users, log.items, log.values)
-    predictions = run_pass(spec, course_of(log, ReplayOptions(seed=0))).predictions
+    predictions = run_pass(spec, dataset_of(log, ReplayOptions(seed=0))).predictions
     np.testing.assert_allclose(predictions, expected, atol=1e-4)
 
 
@@ -136,7 +136,7 @@ def test_rating_models_beat_the_mean_on_any_scale(model):
     log = generate_log(8000, 100, 120, tastes=3, drift=0, rated=True)
     log = replace(log, values=np.where(log.users % 3 == log.items % 3, 2, 0) + log.values / 2)
     options = {"split": "random", "protocol": "strict", "seed": 0}
-    spread = np.std(course_of(log, ReplayOptions(**options)).values)
+    spread = np.std(dataset_of(log, ReplayOptions(**options)).values)
     rmse = figures(model, log, **options)["rmse"]
     assert rmse < 0.9 * spread
     scaled = figures(model, replace(log, values=32 * log.values), **options)["rmse"]

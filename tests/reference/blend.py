@@ -2,7 +2,18 @@
 
 import numpy as np
 
-from driftrec.models.blend import activity, evidence
+from driftrec.models.blend.features import (
+    COLUMN,
+    CONTEXT_FEATURES,
+    COUNTS,
+    ITEM_FEATURES,
+    NEAR_BEFORE,
+    NEAR_NOW,
+    NEAR_RAW,
+    NEXT,
+    OWN,
+    SUMS,
+)
 
 SESSION = 7200
 
@@ -13,7 +24,7 @@ def features(amounts):
 
 def counts(log, item, upto):
     """An item's counts after `upto` events of a log in time order with no repeats."""
-    in_events, in_seconds, added, first, _ = np.array(activity._COUNTS).T
+    in_events, in_seconds, added, first, *_ = np.array([*COUNTS.values()]).T
     own = np.flatnonzero(log.items[:upto] == item)[:, None]
     left = np.exp2(
         -(upto - 1 - own) / in_events - (log.times[upto - 1] - log.times[own]) / in_seconds
@@ -33,23 +44,24 @@ def strengthen(row, target, amount):
         weakest[:] = target, amount
 
 
-def evidence_sums(links, past, now, with_own):
+def sums_of(pairs, past, now, with_own):
     """By item. `past` holds (item, time, weight), newest first."""
-    sums = np.zeros((len(links.masses), 16))
-    for lane, (kind, scale, peak, in_events, in_seconds) in enumerate(evidence._SUMS):
-        for back, (source, time, weight) in list(enumerate(past[:512]))[peak:]:
-            amount = weight * scale * 2 ** (-(back - peak) / in_events - (now - time) / in_seconds)
-            mass, is_now = links.masses[source], now - time < SESSION
-            if kind == evidence._OWN:
+    sums = np.zeros((len(pairs.masses), len(SUMS)))
+    for lane, (summand, scale, in_events, in_seconds, skipped, _) in enumerate(SUMS.values()):
+        for back, (source, time, weight) in list(enumerate(past[:512]))[skipped:]:
+            age = (back - skipped) / in_events + (now - time) / in_seconds
+            amount = weight * scale * 2**-age
+            mass, is_now = pairs.masses[source], now - time < SESSION
+            if summand == OWN:
                 sums[source, lane] += amount * with_own
                 continue
-            is_next = kind == evidence._NEXT
-            wrong_session = kind == (evidence._NEAR_BEFORE if is_now else evidence._NEAR_NOW)
+            is_next = summand == NEXT
+            wrong_session = summand == (NEAR_BEFORE if is_now else NEAR_NOW)
             if back >= (4 if is_next else 48) or wrong_session:
                 continue
-            targets, strengths = (part[source] for part in (links.next if is_next else links.near))
+            targets, strengths = (part[source] for part in (pairs.next if is_next else pairs.near))
             kept = strengths >= 1e-6 + (0 if is_next else 0.1 * np.sqrt(mass * back))
-            amount /= np.sqrt(mass + 5) if kind == evidence._NEAR_RAW else mass + 5
+            amount /= np.sqrt(mass + 5) if summand == NEAR_RAW else mass + 5
             sums[targets[kept] - 1, lane] += amount * strengths[kept]
     return sums
 
@@ -61,34 +73,36 @@ def shares(past, length, decay):
     return weights / np.linalg.norm(weights)
 
 
-def taste_parts(taste, past):
+def embedding_parts(embeddings, past):
     items = [item for item, *_ in past]
     return (
-        shares(past, 10, 0.6) @ taste.brief_vectors[items[:10]],
-        shares(past, 128, 0.985) @ taste.long_vectors[items[:128]],
+        shares(past, 10, 0.6) @ embeddings.brief_vectors[items[:10]],
+        shares(past, 128, 0.985) @ embeddings.long_vectors[items[:128]],
     )
 
 
 def network(weights, rows, context):
-    return np.maximum(rows @ weights[:32] + context @ weights[32:48], 0) @ weights[48]
+    of_items, of_query = weights[:ITEM_FEATURES], weights[-1 - CONTEXT_FEATURES : -1]
+    hidden = rows[:, :ITEM_FEATURES] @ of_items + context[:CONTEXT_FEATURES] @ of_query
+    return np.maximum(hidden, 0) @ weights[-1]
 
 
 def scores(state, past):
     """Every item's linear score, by which the shortlist is chosen, and its final score."""
     now, ticks = state.activity.clock[:2]
     gap, mix = now - past[0][1], state.mix.values
-    weights = mix[1 if gap < 1800 else 2 if gap < 3 * 86_400 else 3]
-    linked = features(evidence_sums(state.links, past, now, state.tallies[1] > 0))
-    affinities = state.scorer.vectors @ np.array(taste_parts(state.taste, past)).T / 4
-    personal = linked @ weights + affinities @ mix[0, 14:]
+    weights = mix[1 if gap < 1800 else 2 if gap < 3 * 86_400 else 3, : len(SUMS)]
+    sums = features(sums_of(state.cooccurrence, past, now, state.tallies[1] > 0))
+    affinities = state.scorer.vectors @ np.array(embedding_parts(state.embeddings, past)).T / 4
+    personal = sums @ weights + affinities @ mix[0, [COLUMN.brief_affinity, COLUMN.long_affinity]]
 
-    in_events, in_seconds = np.array(activity._COUNTS).T[:2]
+    in_events, in_seconds = np.array([*COUNTS.values()]).T[:2]
     times, marks = state.activity.stamps.T[:, :, None]
     left = np.exp2(-(now - times) / in_seconds - (ticks - marks) / in_events)
-    trend = features(state.activity.counts * left)
-    rows = np.column_stack([trend[:, :13], personal / 5, affinities, linked])
+    trend = features(state.activity.counts[:, : len(COUNTS)] * left)
+    rows = np.column_stack([trend, personal / 5, affinities, sums])
     correction = network(state.network.weights.values, rows, state.network.context)
-    return state.scorer.priors + personal, trend @ mix[0] + personal + correction
+    return state.scorer.priors + personal, trend @ mix[0, : len(COUNTS)] + personal + correction
 
 
 def errors(scores, chances):

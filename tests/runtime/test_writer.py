@@ -6,7 +6,7 @@ import pytest
 from driftrec.errors import ConflictError, OverloadedError, UnavailableError
 from driftrec.records import Events, Merge, Upload
 from driftrec.runtime import snapshots
-from driftrec.runtime.board import Board, shared_memory
+from driftrec.runtime.counters import SharedCounters, shared_memory
 from driftrec.runtime.service import Service
 from driftrec.runtime.settings import Settings
 from driftrec.runtime.writer import MAX_BACKLOG
@@ -17,7 +17,9 @@ pytestmark = pytest.mark.anyio
 
 @pytest.fixture
 async def service(tmp_path):
-    service = Service(Settings(data_dir=tmp_path, model="mf"), Board(shared_memory(1), 0, 1))
+    service = Service(
+        Settings(data_dir=tmp_path, model="mf"), SharedCounters(shared_memory(1), 0, 1)
+    )
     with pytest.raises(UnavailableError, match="starting"):
         await service.read()
     running = asyncio.create_task(service.run())
@@ -62,7 +64,7 @@ async def test_the_queue_is_bounded(service):
 
 
 async def test_a_full_service_refuses_events_and_nothing_else(service, monkeypatch):
-    monkeypatch.setattr("driftrec.engine.fold.MAX_EVENTS", 2)
+    monkeypatch.setattr("driftrec.engine.replica.MAX_EVENTS", 2)
     await service.write(visits("a", "x", "y"))
     with pytest.raises(UnavailableError, match="no more events"):
         await service.write(visits("a", "z"))

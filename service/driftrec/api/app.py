@@ -17,8 +17,8 @@ from starlette.types import Message, Receive, Scope, Send
 from driftrec import __version__
 from driftrec.api.access import ADMIN, API, NONE, Access, require, requiring
 from driftrec.api.answers import refusal
+from driftrec.api.openapi import SCHEMAS
 from driftrec.api.routes import events, facts, lists, operations, replay
-from driftrec.api.spec import SCHEMAS
 from driftrec.errors import DriftrecError
 from driftrec.runtime.service import Service
 
@@ -67,7 +67,7 @@ class Gate:
             await send({"type": "http.response.body", "body": response.body})
         else:
             status = await self._through_fastapi(scope, receive, send)
-        self._service.board.count(stem.strip("/"), status, perf_counter() - started)
+        self._service.counters.count(stem.strip("/"), status, perf_counter() - started)
 
     async def _through_fastapi(self, scope: Scope, receive: Receive, send: Send) -> int:
         status = 500

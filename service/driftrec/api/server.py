@@ -9,7 +9,7 @@ from typing import Any
 
 from driftrec.api.worker import STOP_SIGNALS, work
 from driftrec.errors import DriftrecError, InputError
-from driftrec.runtime.board import Board, shared_memory
+from driftrec.runtime.counters import SharedCounters, shared_memory
 from driftrec.runtime.logs import configure_logs
 from driftrec.runtime.settings import Settings
 
@@ -20,7 +20,7 @@ def serve(settings: Settings) -> None:
     memory = shared_memory(settings.workers)
     with _listen(settings.host, settings.port) as listener:
         if settings.workers == 1:
-            work(settings, listener, Board(memory, 0, 1))
+            work(settings, listener, SharedCounters(memory, 0, 1))
         else:
             _supervise(settings, listener, memory)
 
@@ -77,6 +77,6 @@ def _work_as_sibling(
 ) -> None:
     configure_logs(settings.log_level)
     try:
-        work(settings, listener, Board(memory, number, settings.workers))
+        work(settings, listener, SharedCounters(memory, number, settings.workers))
     except DriftrecError as error:
         failures.put(error.message)

@@ -16,7 +16,7 @@ import uvloop
 
 from driftrec.api.app import Gate
 from driftrec.api.protocol import Http
-from driftrec.runtime.board import Board
+from driftrec.runtime.counters import SharedCounters
 from driftrec.runtime.service import Service
 from driftrec.runtime.settings import Settings
 
@@ -34,13 +34,13 @@ class _Server(uvicorn.Server):
         yield
 
 
-def work(settings: Settings, listener: socket.socket, board: Board) -> None:
+def work(settings: Settings, listener: socket.socket, counters: SharedCounters) -> None:
     sys.setswitchinterval(0.0005)  # the longest that a snapshot's thread can hold up a request
-    uvloop.run(_work(settings, listener, board))
+    uvloop.run(_work(settings, listener, counters))
 
 
-async def _work(settings: Settings, listener: socket.socket, board: Board) -> None:
-    service = Service(settings, board)
+async def _work(settings: Settings, listener: socket.socket, counters: SharedCounters) -> None:
+    service = Service(settings, counters)
     server = _Server(_config(service))
     _stop_on_signals(service, server)
     running = asyncio.create_task(service.run())
@@ -94,6 +94,6 @@ def _stop_on_signals(service: Service, server: uvicorn.Server) -> None:
 async def _announce(service: Service, port: int) -> None:
     await service.started.wait()
     gc.freeze()  # or every full collection would walk all that was imported and loaded
-    host, spec = service.settings.host, service.fold.engine.settings.spec
+    host, spec = service.settings.host, service.replica.engine.settings.spec
     address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    log.info("ready on %s with %s at offset %s", address, spec, service.fold.position)
+    log.info("ready on %s with %s at offset %s", address, spec, service.replica.position)

@@ -40,7 +40,7 @@ Protocol = Annotated[
 IncludeSeen = Annotated[
     bool, Option("--include-seen", help="Make seen items eligible, and score repeats.")
 ]
-Weights = Annotated[
+WeightsFlag = Annotated[
     str | None,
     Option(envvar="DRIFTREC_EVENT_WEIGHTS", help="Of event types: purchase=5,view=0.5."),
 ]

@@ -19,7 +19,7 @@ from driftrec.cli.flags import (
     Seed,
     Separator,
     TestShare,
-    Weights,
+    WeightsFlag,
 )
 from driftrec.cli.ranks import write_ranks
 from driftrec.cli.report import write_report
@@ -38,7 +38,7 @@ def replay(
     k: Cutoff = None,
     protocol: Protocol = None,
     include_seen: IncludeSeen = False,
-    weights: Weights = None,
+    weights: WeightsFlag = None,
     seed: Seed = None,
     split: Annotated[
         str | None,

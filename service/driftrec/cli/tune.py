@@ -34,7 +34,7 @@ def tune(
     k: flags.Cutoff = None,
     protocol: flags.Protocol = None,
     include_seen: flags.IncludeSeen = False,
-    weights: flags.Weights = None,
+    weights: flags.WeightsFlag = None,
     seed: flags.Seed = None,
     split: Annotated[
         str | None, Option(help="Judge trials offline: time or random, within the earlier part.")

@@ -11,7 +11,7 @@ from driftrec.engine.kernels.world import Source, Stream, new_world
 from driftrec.kernels.arrays import WIDTH, Array, Steps, arrays_of, grown
 from driftrec.kernels.histories import (
     COUNT,
-    TAKEN,
+    POSITIVE,
     Histories,
     event_count,
     forget,
@@ -51,7 +51,7 @@ class Learner:
     def answer(
         self, source: Source, question: Question, n: int, trending: bool = False
     ) -> tuple[Array, Array, bool]:
-        """Up to n items, their scores, and whether the model has a list for this asker."""
+        """Up to n items, their scores, and whether the model has a list for this query."""
         items, scores = np.empty(n, np.int32), np.empty(n, np.float32)
         model = self.world.trending if trending else self.model
         count = self._answers[trending].call(model, self.world, source, question, items, scores)
@@ -142,7 +142,7 @@ class Learner:
 
     def absorb(self, user: int, guest: int) -> None:
         """Average what was learned of two users into the first, by their numbers of events."""
-        own, theirs = self.world.histories.blocks[[user, guest], TAKEN, COUNT].tolist()
+        own, theirs = self.world.histories.blocks[[user, guest], POSITIVE, COUNT].tolist()
         for array in self._user_arrays() if theirs else ():
             array[user] = (own * array[user] + theirs * array[guest]) / (own + theirs)
 

@@ -94,7 +94,7 @@ def _without_events(
     among, turn = question.among, 0
     if request.candidates is None:
         among = among if request.category else facts.catalogue.members(())
-        if request.explore:  # each asker starts elsewhere, so that all new items get shown
+        if request.explore:  # each query starts elsewhere, so that all new items get shown
             turn = xxh32_intdigest(
                 (request.user or "").encode(), int(learner.world.counts[LEARNED])
             )

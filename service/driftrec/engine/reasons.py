@@ -9,7 +9,7 @@ from driftrec.engine.kernels.lists import NONE, Question
 from driftrec.engine.kernels.world import Source
 from driftrec.engine.learner import Learner
 from driftrec.kernels.arrays import Array
-from driftrec.kernels.histories import latest_taken
+from driftrec.kernels.histories import latest_positive
 
 _CAUSES_TRIED, _CAUSES_GIVEN = 20, 3
 _TREND_SHARE = 0.25  # a trending item is put down to history only above this share of the top pull
@@ -45,7 +45,7 @@ def reasons_for(
 
 
 def _recent_items(facts: Facts, learner: Learner, question: Question) -> list[int]:
-    positions = latest_taken(learner.world.histories, question.user, 4 * _CAUSES_TRIED)
+    positions = latest_positive(learner.world.histories, question.user, 4 * _CAUSES_TRIED)
     recent = dict.fromkeys([*question.lent[::-1].tolist(), *facts.stream.items[positions].tolist()])
     return [item for item in recent if facts.catalogue.is_listable(item, question.now)][
         :_CAUSES_TRIED

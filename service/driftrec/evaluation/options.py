@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from driftrec.engine.learner import DEFAULT_SEED
-from driftrec.options import Weights
+from driftrec.options import EventWeights
 from driftrec.records import DEFAULT_WEIGHTS
 
 Split = Literal["none", "time", "random", "online"]
@@ -19,7 +19,7 @@ class ReplayOptions(BaseModel):
     k: int = Field(100, ge=1, le=1_000_000, description="A rank beyond this is a miss")
     protocol: Literal["live", "strict"] = "live"
     include_seen: bool = Field(False, description="Make seen items eligible, and score repeats")
-    weights: Weights = Field(DEFAULT_WEIGHTS, description="Changes to the default weights")
+    weights: EventWeights = Field(DEFAULT_WEIGHTS, description="Changes to the default weights")
     seed: int = Field(
         DEFAULT_SEED, ge=0, lt=2**63, description="Of every random draw; the service's by default"
     )

@@ -1,4 +1,4 @@
-"""Takes one model through a course: ranking, learning and refitting, each in its turn."""
+"""Takes one model through a dataset: ranking, learning and refitting, each in its turn."""
 
 import time
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 from driftrec.engine.kernels.steps import UNSCORED, Trial
 from driftrec.engine.learner import LEARN_ONLY, Learner
-from driftrec.evaluation.course import Course
+from driftrec.evaluation.dataset import Dataset
 from driftrec.kernels.arrays import Array, finish
 from driftrec.models import Spec
 from driftrec.models.batch.schedule import BatchParams, refit_positions
@@ -34,42 +34,42 @@ class Pass(NamedTuple):
     seconds: float
 
 
-def _new_learner(spec: Spec, course: Course) -> Learner:
-    learner = Learner(spec, course.options.seed)
-    finish(learner.reserve(len(course.log.user_ids), len(course.log.item_ids)))
+def _new_learner(spec: Spec, dataset: Dataset) -> Learner:
+    learner = Learner(spec, dataset.options.seed)
+    finish(learner.reserve(len(dataset.log.user_ids), len(dataset.log.item_ids)))
     return learner
 
 
-def _fit(learner: Learner, course: Course, stop: int) -> None:
+def _fit(learner: Learner, dataset: Dataset, stop: int) -> None:
     spec = learner.spec
-    if spec.model.fit and len((batch := course.batch(stop)).users):
+    if spec.model.fit and len((batch := dataset.batch(stop)).users):
         # On such thin matrices BLAS's threads mostly spin, and beside a busy core they stall.
         with _thread_pools().limit(limits=1, user_api="blas"):
             learner.model = spec.model.fit(learner.model, spec.params, batch)
 
 
-def _compile(spec: Spec, course: Course, trial: Trial) -> None:
-    learner = _new_learner(spec, course)
-    _fit(learner, course, int(np.searchsorted(np.cumsum(course.learned), _WARM_UP_EVENTS)))
-    finish(learner.run(course.source, 0, 0, trial))
+def _compile(spec: Spec, dataset: Dataset, trial: Trial) -> None:
+    learner = _new_learner(spec, dataset)
+    _fit(learner, dataset, int(np.searchsorted(np.cumsum(dataset.learned), _WARM_UP_EVENTS)))
+    finish(learner.run(dataset.source, 0, 0, trial))
 
 
-def _refits(spec: Spec, course: Course) -> Array:
-    if course.options.is_offline:
-        return np.array([course.start])
+def _refits(spec: Spec, dataset: Dataset) -> Array:
+    if dataset.options.is_offline:
+        return np.array([dataset.start])
     if not isinstance(spec.params, BatchParams):
         return np.zeros(0, np.int64)
-    refits = course.horizons[refit_positions(spec.params, course.source.stream.times)]
-    return refits[max(0, int(np.searchsorted(refits, course.start, "right")) - 1) :]
+    refits = dataset.horizons[refit_positions(spec.params, dataset.source.stream.times)]
+    return refits[max(0, int(np.searchsorted(refits, dataset.start, "right")) - 1) :]
 
 
-def _edges(course: Course) -> tuple[Array, Array]:
+def _edges(dataset: Dataset) -> tuple[Array, Array]:
     """Where the loop must stop, and where among those the watcher looks."""
-    start, end, horizons = course.start, len(course), course.horizons
+    start, end, horizons = dataset.start, len(dataset), dataset.horizons
     count = min(PAUSES, 1 + (end - start) // _LEAST_STRETCH)
     pauses = np.linspace(start, end, count + 1).astype(np.int64)[1:]
     edges = np.arange(0, end, _EVENTS_A_REPORT)
-    if course.options.baskets and not course.options.is_offline:
+    if dataset.options.baskets and not dataset.options.is_offline:
         whole = np.append(horizons, end)  # no basket is cut
         tied = np.flatnonzero(whole != np.arange(end + 1))
         pauses = whole[pauses]
@@ -78,27 +78,32 @@ def _edges(course: Course) -> tuple[Array, Array]:
 
 
 def run_pass(
-    spec: Spec, course: Course, progress: Progress | None = None, watcher: Watcher | None = None
+    spec: Spec, dataset: Dataset, progress: Progress | None = None, watcher: Watcher | None = None
 ) -> Pass:
-    options, source, length, scorable = course.options, course.source, len(course), course.scorable
+    options, source, length, scorable = (
+        dataset.options,
+        dataset.source,
+        len(dataset),
+        dataset.scorable,
+    )
     trial = Trial(
         ranks=np.full(length, UNSCORED, np.int32),
-        k=len(course.log.item_ids) if options.full_rank else options.k,
+        k=len(dataset.log.item_ids) if options.full_rank else options.k,
         include_seen=options.include_seen,
         fallback=options.protocol == "live",
-        predictions=np.full(length if spec.model.rates and course.is_rated else 0, np.nan),
+        predictions=np.full(length if spec.model.rates and dataset.is_rated else 0, np.nan),
         choices=np.zeros(length if options.full_rank else 0, np.int32),
     )
-    _compile(spec, course, trial)
-    (edges, pauses), refits = _edges(course), _refits(spec, course)
+    _compile(spec, dataset, trial)
+    (edges, pauses), refits = _edges(dataset), _refits(spec, dataset)
     watched, refitted = set(pauses.tolist()), set(refits.tolist())
-    learner, seconds, reported = _new_learner(spec, course), 0.0, 0
+    learner, seconds, reported = _new_learner(spec, dataset), 0.0, 0
     for start, stop in pairwise(np.union1d(edges, refits).tolist()):
         began = time.perf_counter()
         if start in refitted:
-            _fit(learner, course, start)
-        is_tested = start >= course.start
-        learns_at_once = not options.is_offline and course.horizons[stop - 1] == stop - 1
+            _fit(learner, dataset, start)
+        is_tested = start >= dataset.start
+        learns_at_once = not options.is_offline and dataset.horizons[stop - 1] == stop - 1
         if is_tested:
             stretch = trial._replace(ranks=trial.ranks[start:stop], learn=bool(learns_at_once))
             finish(learner.run(source, start, stop, stretch))

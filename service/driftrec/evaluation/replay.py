@@ -7,7 +7,7 @@ import numpy as np
 from driftrec import __version__
 from driftrec.engine.kernels.steps import UNSCORED
 from driftrec.evaluation import metrics
-from driftrec.evaluation.course import Course, course_of, first_of_pairs
+from driftrec.evaluation.dataset import Dataset, dataset_of, first_of_pairs
 from driftrec.evaluation.options import ReplayOptions
 from driftrec.evaluation.passes import Pass, Progress, run_pass
 from driftrec.evaluation.sampler import Sampler
@@ -18,10 +18,10 @@ from driftrec.models import DEFAULT_MODEL, Spec, parse_spec
 Figures = dict[str, Any]
 
 
-def figures_of(spec: Spec, course: Course, done: Pass) -> Figures:
+def figures_of(spec: Spec, dataset: Dataset, done: Pass) -> Figures:
     """What the ranks and predictions of one pass come to."""
-    options, stream, scored = course.options, course.source.stream, done.ranks != UNSCORED
-    ranks, is_new = done.ranks[scored], course.by_stranger[scored]
+    options, stream, scored = dataset.options, dataset.source.stream, done.ranks != UNSCORED
+    ranks, is_new = done.ranks[scored], dataset.by_stranger[scored]
     gains = metrics.gains(ranks, options.k)
     figures: Figures = {
         "model": str(spec),
@@ -34,9 +34,9 @@ def figures_of(spec: Spec, course: Course, done: Pass) -> Figures:
     if options.full_rank:
         figures |= metrics.full_rank_figures(ranks, done.choices[scored])
     if len(done.predictions):
-        predictions = np.where(np.isnan(done.predictions), course.mean_ratings, done.predictions)
-        rated = course.tested & np.isfinite(course.values) & np.isfinite(predictions)
-        figures["rmse"] = metrics.rmse(predictions[rated], course.values[rated])
+        predictions = np.where(np.isnan(done.predictions), dataset.mean_ratings, done.predictions)
+        rated = dataset.tested & np.isfinite(dataset.values) & np.isfinite(predictions)
+        figures["rmse"] = metrics.rmse(predictions[rated], dataset.values[rated])
     elif spec.model.rates:
         outcome = "learned nothing" if spec.model.online else "was fitted to counts"
         figures["note"] = f"the log has no ratings, so {spec.name} {outcome} and has no RMSE"
@@ -44,23 +44,23 @@ def figures_of(spec: Spec, course: Course, done: Pass) -> Figures:
         rows = first_of_pairs(stream.users, stream.items, scored)
         choices = done.choices[rows] if options.full_rank else None
         figures["per_user"] = metrics.per_user_figures(
-            stream.users[rows], done.ranks[rows], course.values[rows], choices, options.k
+            stream.users[rows], done.ranks[rows], dataset.values[rows], choices, options.k
         )
     return figures | {
         "seconds": done.seconds,
-        "events_per_second": len(course) / done.seconds if done.seconds else 0.0,
+        "events_per_second": len(dataset) / done.seconds if done.seconds else 0.0,
         "timeline": metrics.timeline(stream.times[scored], gains, options.period),
     }
 
 
-def difference_of(course: Course, done: Pass, baseline: Pass) -> Figures:
-    scored, k = done.ranks != UNSCORED, course.options.k
+def difference_of(dataset: Dataset, done: Pass, baseline: Pass) -> Figures:
+    scored, k = done.ranks != UNSCORED, dataset.options.k
     gaps = metrics.gains(done.ranks[scored], k) - metrics.gains(baseline.ranks[scored], k)
-    return metrics.difference(course.source.stream.users[scored], gaps)
+    return metrics.difference(dataset.source.stream.users[scored], gaps)
 
 
-def _scored_events(course: Course, done: Pass) -> Figures:
-    log, stream, scored = course.log, course.source.stream, done.ranks != UNSCORED
+def _scored_events(dataset: Dataset, done: Pass) -> Figures:
+    log, stream, scored = dataset.log, dataset.source.stream, done.ranks != UNSCORED
     return {
         "time": stream.times[scored].tolist(),
         "user": [log.user_ids[user] for user in stream.users[scored].tolist()],
@@ -70,7 +70,7 @@ def _scored_events(course: Course, done: Pass) -> Figures:
 
 def replay_log(log: Log, options: ReplayOptions, progress: Progress | None = None) -> Figures:
     names = options.models or dict.fromkeys([DEFAULT_MODEL, "mf", "amf", "trending"])
-    specs, course = [parse_spec(name) for name in names], course_of(log, options)
+    specs, dataset = [parse_spec(name) for name in names], dataset_of(log, options)
     about: Figures = {"events": len(log), "users": len(log.user_ids), "items": len(log.item_ids)}
     about["tied_share"] = tied_share(log)
     if options.diagnostics:
@@ -78,11 +78,11 @@ def replay_log(log: Log, options: ReplayOptions, progress: Progress | None = Non
     report = {"log": about, **options.model_dump(exclude={"models"}), "version": __version__}
     results, first = [], None
     for spec in specs:
-        sampler = Sampler(course)
-        done = run_pass(spec, course, progress, sampler)
-        result = figures_of(spec, course, done) | sampler.variety()
+        sampler = Sampler(dataset)
+        done = run_pass(spec, dataset, progress, sampler)
+        result = figures_of(spec, dataset, done) | sampler.variety()
         if first:
-            result["difference"] = {"from": str(specs[0]), **difference_of(course, done, first)}
+            result["difference"] = {"from": str(specs[0]), **difference_of(dataset, done, first)}
         if options.diagnostics:
             result["diagnostics"] = sampler.diagnostics()
         if options.ranks:
@@ -90,5 +90,5 @@ def replay_log(log: Log, options: ReplayOptions, progress: Progress | None = Non
         first = first or done
         results.append(result)
     if options.ranks:
-        report["events"] = _scored_events(course, done)
+        report["events"] = _scored_events(dataset, done)
     return report | {"results": results}

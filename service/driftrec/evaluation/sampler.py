@@ -6,7 +6,7 @@ import numpy as np
 
 from driftrec.engine.kernels.lists import NONE, Question
 from driftrec.engine.learner import Learner
-from driftrec.evaluation.course import Course
+from driftrec.evaluation.dataset import Dataset
 from driftrec.evaluation.metrics import mean
 from driftrec.evaluation.passes import PAUSES
 from driftrec.kernels.arrays import Array
@@ -23,27 +23,27 @@ _BINS = 60
 def _prepared_scores(scorer: Scorer, items: Array) -> Array:
     slots = scorer.slots[items]
     bases = np.where(slots, scorer.bases[slots - 1], scorer.priors[items] * scorer.prior_weight)
-    return np.asarray(bases + scorer.vectors[items] @ scorer.query[0], np.float64)
+    return np.asarray(bases + scorer.vectors[items] @ scorer.query_vector[0], np.float64)
 
 
 class Sampler:
     """At each pause it asks for the lists of some users who had events since the last one."""
 
-    def __init__(self, course: Course) -> None:
-        self._course, self._since = course, course.start
-        self._random = np.random.default_rng(course.options.seed)
+    def __init__(self, dataset: Dataset) -> None:
+        self._dataset, self._since = dataset, dataset.start
+        self._random = np.random.default_rng(dataset.options.seed)
         self._lists: list[Array] = []
         self._points: list[dict[str, float]] = []
         self._scores: list[Array] = []  # of the latest pause
 
     def __call__(self, learner: Learner, position: int) -> None:
-        course = self._course
-        recent = self._since + np.flatnonzero(course.tested[self._since : position])
-        share = (position - self._since) / max(1, len(course) - course.start)
+        dataset = self._dataset
+        recent = self._since + np.flatnonzero(dataset.tested[self._since : position])
+        share = (position - self._since) / max(1, len(dataset) - dataset.start)
         count = min(len(recent), max(_LISTS // PAUSES, round(_LISTS * share)))
-        users = course.source.stream.users[self._random.choice(recent, count, replace=False)]
+        users = dataset.source.stream.users[self._random.choice(recent, count, replace=False)]
         self._since, scores = position, []
-        known = np.flatnonzero(learner.world.known) if course.options.diagnostics else NONE
+        known = np.flatnonzero(learner.world.known) if dataset.options.diagnostics else NONE
         known = known[learner.model.scorer.priors[known] != np.float32(UNFITTED)]
         some_items = known[:: 1 + len(known) // _SCORES_A_LIST]
         for user in users.tolist():
@@ -54,7 +54,7 @@ class Sampler:
 
     def _take_list(self, learner: Learner, user: int) -> bool:
         """Returns whether the list was the model's own."""
-        options, source = self._course.options, self._course.source
+        options, source = self._dataset.options, self._dataset.source
         question = Question(user, NONE, NONE, NONE, options.include_seen, False, 0.0)
         ask = learner.best if options.protocol == "live" else learner.answer
         items, _, is_own = ask(source, question, _LIST_LENGTH)
@@ -64,7 +64,7 @@ class Sampler:
 
     def _note(self, learner: Learner, position: int, scores: list[Array]) -> None:
         point = {
-            "time": float(self._course.source.stream.times[position - 1]),
+            "time": float(self._dataset.source.stream.times[position - 1]),
             "score_variance": mean(np.var(scores, axis=1)),
         }
         if descent := getattr(learner.model, "descent", None):
@@ -73,9 +73,9 @@ class Sampler:
         self._scores = scores
 
     def variety(self) -> dict[str, float]:
-        course, listed = self._course, np.concatenate([NONE, *self._lists])
-        catalogue = len(course.log.item_ids)
-        counts = np.bincount(course.source.stream.items[course.learned], minlength=catalogue)
+        dataset, listed = self._dataset, np.concatenate([NONE, *self._lists])
+        catalogue = len(dataset.log.item_ids)
+        counts = np.bincount(dataset.source.stream.items[dataset.learned], minlength=catalogue)
         most = max(_LIST_LENGTH, round(_POPULAR_SHARE * catalogue))
         return {
             "lists": len(self._lists),

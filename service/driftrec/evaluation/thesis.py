@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from driftrec.evaluation import plots
-from driftrec.evaluation.course import Course, course_of
+from driftrec.evaluation.dataset import Dataset, dataset_of
 from driftrec.evaluation.options import ReplayOptions
 from driftrec.evaluation.passes import Progress, run_pass
 from driftrec.evaluation.replay import Figures, figures_of
@@ -101,9 +101,9 @@ def experiments(events: int) -> dict[str, list[Comparison | Sweep]]:
     }
 
 
-def _replay(course: Course, text: str) -> Figures:
-    spec, sampler = parse_spec(text), Sampler(course)
-    figures = figures_of(spec, course, run_pass(spec, course, watcher=sampler))
+def _replay(dataset: Dataset, text: str) -> Figures:
+    spec, sampler = parse_spec(text), Sampler(dataset)
+    figures = figures_of(spec, dataset, run_pass(spec, dataset, watcher=sampler))
     return figures | {"diagnostics": sampler.diagnostics()}
 
 
@@ -128,10 +128,10 @@ def rerun(
     log: Log, folder: Path, seed: int, jobs: int, progress: Progress | None = None
 ) -> dict[str, list[Figures]]:
     """Draw every plot into the folder, and give the results behind each."""
-    course = course_of(log, ReplayOptions(protocol="strict", diagnostics=True, seed=seed))
-    chapters, by_spec = experiments(len(course)), {}
+    dataset = dataset_of(log, ReplayOptions(protocol="strict", diagnostics=True, seed=seed))
+    chapters, by_spec = experiments(len(dataset)), {}
     specs = _specs([experiment for chapter in chapters.values() for experiment in chapter])
-    with judging(_replay, course, min(jobs, len(specs))) as replay_all:
+    with judging(_replay, dataset, min(jobs, len(specs))) as replay_all:
         for done, result in enumerate(replay_all(specs), 1):
             by_spec[result["model"]] = result
             if progress:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from driftrec.errors import InputError
-from driftrec.evaluation.course import Course, course_of, picked
+from driftrec.evaluation.dataset import Dataset, dataset_of, picked
 from driftrec.evaluation.options import ReplayOptions
 from driftrec.evaluation.passes import Progress, run_pass
 from driftrec.evaluation.replay import Figures, difference_of, figures_of
@@ -33,21 +33,21 @@ class TuneOptions(BaseModel):
     jobs: int = Field(default_factory=core_count, ge=1, le=1024)
 
 
-def _loss(metric: str, course: Course, text: str) -> float:
+def _loss(metric: str, dataset: Dataset, text: str) -> float:
     spec = parse_spec(text)
-    figures = figures_of(spec, course, run_pass(spec, course))
+    figures = figures_of(spec, dataset, run_pass(spec, dataset))
     if not figures["scored"] or figures.get(metric) is None:
         raise InputError(f"the earlier part of the log gives {spec.name} no {metric.upper()}")
     return float(_SIGNS[metric] * figures[metric])
 
 
-def _parts(log: Log, options: ReplayOptions) -> tuple[Course, Course]:
+def _parts(log: Log, options: ReplayOptions) -> tuple[Dataset, Dataset]:
     """The earlier part alone, and the whole log with only the later part scored."""
     split = "time" if options.is_offline else "online"
-    later = course_of(log, options.model_copy(update={"split": split}))
+    later = dataset_of(log, options.model_copy(update={"split": split}))
     users, items, times, types, values = picked(later.source, slice(later.start)).stream
     earlier = replace(log, users=users, items=items, times=times, types=types, values=values)
-    return course_of(earlier, options), later
+    return dataset_of(earlier, options), later
 
 
 def _grid(options: TuneOptions, losses: Losses) -> Iterator[tuple[Figures, float]]:

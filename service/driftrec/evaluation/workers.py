@@ -1,4 +1,4 @@
-"""Runs many passes over one course, on all cores."""
+"""Runs many passes over one dataset, on all cores."""
 
 import signal
 from collections.abc import Callable, Iterable, Iterator
@@ -10,31 +10,31 @@ from multiprocessing import get_context
 from typing import Any
 
 from driftrec.errors import DriftrecError
-from driftrec.evaluation.course import Course
+from driftrec.evaluation.dataset import Dataset
 
-Judge = Callable[[Course, str], Any]  # of a SPEC; a module's function, so that it can be pickled
-_course: Course  # in a worker
+Judge = Callable[[Dataset, str], Any]  # of a SPEC; a module's function, so that it can be pickled
+_dataset: Dataset  # in a worker
 
 
-def _adopt(course: Course) -> None:
-    global _course
-    _course = course
+def _adopt(dataset: Dataset) -> None:
+    global _dataset
+    _dataset = dataset
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker with no traceback
 
 
 def _work(judge: Judge, spec: str) -> Any:
-    return judge(_course, spec)
+    return judge(_dataset, spec)
 
 
 @contextmanager
 def judging(
-    judge: Judge, course: Course, jobs: int
+    judge: Judge, dataset: Dataset, jobs: int
 ) -> Iterator[Callable[[Iterable[str]], Iterator[Any]]]:
     """Gives a function from SPECs to their verdicts, in order."""
     if jobs == 1:
-        yield partial(map, partial(judge, course))
+        yield partial(map, partial(judge, dataset))
         return
-    pool = ProcessPoolExecutor(jobs, get_context("spawn"), _adopt, (course,))
+    pool = ProcessPoolExecutor(jobs, get_context("spawn"), _adopt, (dataset,))
     try:
         yield partial(pool.map, partial(_work, judge))
     except BrokenProcessPool:

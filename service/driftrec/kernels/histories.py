@@ -1,4 +1,4 @@
-"""Each user's events and the set of items that they have touched, in blocks of one shared array.
+"""Each user's events and the set of items that they have seen, in blocks of one shared array.
 
 A block is a power of two of cache lines, and doubles when it fills. Released blocks are reused.
 """
@@ -11,13 +11,13 @@ from driftrec.kernels.arrays import WIDTH, Array, Fixed, PerCell, PerUser, zeros
 from driftrec.kernels.jit import inlined, kernel, unsigned, wide
 from driftrec.kernels.lanes import lowest_bit, matches, prefetch
 
-# A user's blocks: the positions of their learned events, of their other events, a hash set, and
+# A user's blocks: the positions of their positive events, of their other events, a hash set, and
 # beside a large set a bit for each of the first items, so that a scan passes over 64 at a time.
-TAKEN, PASSED, TOUCHED, BITMAP = range(4)
+POSITIVE, OTHER, SEEN_SET, BITMAP = range(4)
 _MAPPED_LINES, _LINES_A_MAP_LINE = 512, 4  # of a set
 # What is kept of a block.
 FIRST_LINE, LINES, COUNT = 0, 1, 2
-# How a user stands to an item.
+# The seen state of an item for a user.
 UNSEEN, SEEN, DISLIKED = 0, 1, 2
 
 
@@ -28,7 +28,7 @@ class Histories(NamedTuple):
     released: Fixed  # by size: 1 + the first line of a free block, whose first cell is the next
 
 
-class Touched(NamedTuple):
+class SeenSet(NamedTuple):
     """One user's set. It is out of date once an event of theirs is recorded."""
 
     cells: Array
@@ -49,8 +49,8 @@ def new_histories() -> Histories:
 def cells_needed(histories: Histories, user: int) -> int:
     """How long `cells` must be for one more event of this user to fit."""
     blocks = histories.blocks
-    lines = blocks[user, TAKEN, LINES] + blocks[user, PASSED, LINES]
-    lines += 2 * blocks[user, TOUCHED, LINES]  # with its bitmap
+    lines = blocks[user, POSITIVE, LINES] + blocks[user, OTHER, LINES]
+    lines += 2 * blocks[user, SEEN_SET, LINES]  # with its bitmap
     return int((histories.used_lines[0] + 2 * lines + 2) * WIDTH)
 
 
@@ -77,27 +77,27 @@ def _release(histories: Histories, line: int, lines: int) -> None:
 
 
 @inlined
-def touched_by(histories: Histories, user: int) -> Touched:
+def seen_by(histories: Histories, user: int) -> SeenSet:
     if user < 0:
-        return Touched(histories.cells, 0, 0, False, 0, 0)
+        return SeenSet(histories.cells, 0, 0, False, 0, 0)
     blocks = histories.blocks
-    first, lines = wide(blocks[user, TOUCHED, FIRST_LINE]), wide(blocks[user, TOUCHED, LINES])
+    first, lines = wide(blocks[user, SEEN_SET, FIRST_LINE]), wide(blocks[user, SEEN_SET, LINES])
     start, cells = blocks[user, BITMAP, FIRST_LINE] * WIDTH, blocks[user, BITMAP, LINES] * WIDTH
-    return Touched(histories.cells, first, lines, blocks[user, PASSED, LINES] > 0, start, cells)
+    return SeenSet(histories.cells, first, lines, blocks[user, OTHER, LINES] > 0, start, cells)
 
 
 @inlined
-def _line_start(touched: Touched, item: int, attempt: int) -> int:
+def _line_start(seen: SeenSet, item: int, attempt: int) -> int:
     line = (item * 0x9E3779B1 >> 16) + attempt
-    return wide((touched.first_line + (line & (touched.lines - 1))) * WIDTH)
+    return wide((seen.first_line + (line & (seen.lines - 1))) * WIDTH)
 
 
 @inlined
-def _find(touched: Touched, item: int) -> int:
+def _find(seen: SeenSet, item: int) -> int:
     """The cell of the set that holds the item, or the empty one where it would go."""
-    cells, attempt = touched.cells, 0
+    cells, attempt = seen.cells, 0
     while True:
-        start = _line_start(touched, item, attempt)
+        start = _line_start(seen, item, attempt)
         found = matches(cells, start, item + 1) | matches(cells, start, -item - 1)
         found |= matches(cells, start, 0)  # lines fill from the left, so empty cells come last
         if found:
@@ -106,22 +106,22 @@ def _find(touched: Touched, item: int) -> int:
 
 
 @inlined
-def _put(touched: Touched, item: int, value: int) -> int:
+def _put(seen: SeenSet, item: int, value: int) -> int:
     """Returns what the item's cell held before."""
-    if item >> 5 < touched.map_cells:
-        touched.cells[touched.map_start + (item >> 5)] |= 1 << (item & 31)
-    cell = _find(touched, item)
-    before, touched.cells[cell] = touched.cells[cell], value
+    if item >> 5 < seen.map_cells:
+        seen.cells[seen.map_start + (item >> 5)] |= 1 << (item & 31)
+    cell = _find(seen, item)
+    before, seen.cells[cell] = seen.cells[cell], value
     return wide(before)
 
 
 @inlined
-def touched_bits(touched: Touched, first: int) -> int:
+def seen_bits(seen: SeenSet, first: int) -> int:
     """A bit for each of 64 items from a multiple of 64; all 0 where the bitmap has none."""
-    if first >> 5 >= touched.map_cells:
+    if first >> 5 >= seen.map_cells:
         return 0
-    cell = touched.map_start + (first >> 5)
-    return wide(unsigned(touched.cells[cell])) | wide(touched.cells[cell + 1]) << 32
+    cell = seen.map_start + (first >> 5)
+    return wide(unsigned(seen.cells[cell])) | wide(seen.cells[cell + 1]) << 32
 
 
 @inlined
@@ -140,32 +140,32 @@ def _double(histories: Histories, user: int, kind: int) -> None:
     old, lines = wide(blocks[user, kind, FIRST_LINE]), wide(blocks[user, kind, LINES])
     new = _allocate(histories, max(1, 2 * lines))
     blocks[user, kind, FIRST_LINE], blocks[user, kind, LINES] = new, max(1, 2 * lines)
-    if kind == TOUCHED and 2 * lines >= _MAPPED_LINES:
+    if kind == SEEN_SET and 2 * lines >= _MAPPED_LINES:
         _renew_map(histories, user, 2 * lines // _LINES_A_MAP_LINE)
     for offset in range(lines * WIDTH):
         value = cells[old * WIDTH + offset]
-        if kind != TOUCHED:
+        if kind != SEEN_SET:
             cells[new * WIDTH + offset] = value
         elif value:
-            _put(touched_by(histories, user), abs(value) - 1, value)
+            _put(seen_by(histories, user), abs(value) - 1, value)
     _release(histories, old, lines)
 
 
 @inlined
-def standing(touched: Touched, item: int) -> int:
-    if touched.lines == 0:
+def seen_state(seen: SeenSet, item: int) -> int:
+    if seen.lines == 0:
         return UNSEEN
-    start = _line_start(touched, item, 0)
-    is_there = matches(touched.cells, start, item + 1) != 0
-    if not touched.dislikes and is_there | (touched.cells[np.uint64(start + WIDTH - 1)] == 0):
+    start = _line_start(seen, item, 0)
+    is_there = matches(seen.cells, start, item + 1) != 0
+    if not seen.dislikes and is_there | (seen.cells[np.uint64(start + WIDTH - 1)] == 0):
         return wide(is_there)  # the usual case: one line settles it
-    value = touched.cells[np.uint64(_find(touched, item))]
+    value = seen.cells[np.uint64(_find(seen, item))]
     return wide(SEEN * (value > 0) + DISLIKED * (value < 0))
 
 
 @inlined
-def taken_count(histories: Histories, user: int) -> int:
-    return int(histories.blocks[user, TAKEN, COUNT]) if user >= 0 else 0
+def positive_count(histories: Histories, user: int) -> int:
+    return int(histories.blocks[user, POSITIVE, COUNT]) if user >= 0 else 0
 
 
 @inlined
@@ -176,18 +176,18 @@ def entry_of(histories: Histories, user: int, kind: int, index: int) -> tuple[in
 
 
 @inlined
-def taken(histories: Histories, user: int, back: int) -> tuple[int, bool]:
-    """The same for a learned event, counting back from 0."""
-    return entry_of(histories, user, TAKEN, histories.blocks[user, TAKEN, COUNT] - 1 - back)
+def positive_event(histories: Histories, user: int, back: int) -> tuple[int, bool]:
+    """The same for a positive event, counting back from 0."""
+    return entry_of(histories, user, POSITIVE, histories.blocks[user, POSITIVE, COUNT] - 1 - back)
 
 
 @inlined
 def prefetch_ends(histories: Histories, user: int, item: int) -> None:
     """Start loading the user's latest events, and the item's place in their set."""
-    count = taken_count(histories, user)
+    count = positive_count(histories, user)
     if count:
-        prefetch(histories.cells, histories.blocks[user, TAKEN, FIRST_LINE] * WIDTH + count - 1)
-        prefetch(histories.cells, _line_start(touched_by(histories, user), item, 0))
+        prefetch(histories.cells, histories.blocks[user, POSITIVE, FIRST_LINE] * WIDTH + count - 1)
+        prefetch(histories.cells, _line_start(seen_by(histories, user), item, 0))
 
 
 @inlined
@@ -196,13 +196,13 @@ def record(histories: Histories, user: int, item: int, position: int, weight: fl
     blocks, cells = histories.blocks, histories.cells
     entry = position
     if weight != 0:
-        if 4 * blocks[user, TOUCHED, COUNT] >= 3 * WIDTH * blocks[user, TOUCHED, LINES]:
-            _double(histories, user, TOUCHED)
-        before = _put(touched_by(histories, user), item, item + 1 if weight > 0 else -item - 1)
-        blocks[user, TOUCHED, COUNT] += before == 0
+        if 4 * blocks[user, SEEN_SET, COUNT] >= 3 * WIDTH * blocks[user, SEEN_SET, LINES]:
+            _double(histories, user, SEEN_SET)
+        before = _put(seen_by(histories, user), item, item + 1 if weight > 0 else -item - 1)
+        blocks[user, SEEN_SET, COUNT] += before == 0
         if before > 0:
             entry = -1 - position
-    kind = TAKEN if weight > 0 else PASSED
+    kind = POSITIVE if weight > 0 else OTHER
     if blocks[user, kind, COUNT] == WIDTH * blocks[user, kind, LINES]:
         _double(histories, user, kind)
     cells[blocks[user, kind, FIRST_LINE] * WIDTH + blocks[user, kind, COUNT]] = entry
@@ -227,20 +227,20 @@ def _positions(histories: Histories, user: int, kind: int, most: int | None = No
 
 def positions_of(histories: Histories, user: int) -> Array:
     """The positions of all of a user's events, in order."""
-    both = [_positions(histories, user, kind) for kind in (TAKEN, PASSED)]
+    both = [_positions(histories, user, kind) for kind in (POSITIVE, OTHER)]
     return np.sort(np.concatenate(both), kind="stable")
 
 
 def event_count(histories: Histories, user: int) -> int:
-    return int(histories.blocks[user, TAKEN, COUNT] + histories.blocks[user, PASSED, COUNT])
+    return int(histories.blocks[user, POSITIVE, COUNT] + histories.blocks[user, OTHER, COUNT])
 
 
 def last_position(histories: Histories, user: int) -> int:
     return max(
-        int(_positions(histories, user, kind, 1).max(initial=-1)) for kind in (TAKEN, PASSED)
+        int(_positions(histories, user, kind, 1).max(initial=-1)) for kind in (POSITIVE, OTHER)
     )
 
 
-def latest_taken(histories: Histories, user: int, most: int) -> Array:
-    """The positions of a user's latest learned events, newest first."""
-    return _positions(histories, user, TAKEN, most)[::-1] if user >= 0 else np.zeros(0, np.int64)
+def latest_positive(histories: Histories, user: int, most: int) -> Array:
+    """The positions of a user's latest positive events, newest first."""
+    return _positions(histories, user, POSITIVE, most)[::-1] if user >= 0 else np.zeros(0, np.int64)

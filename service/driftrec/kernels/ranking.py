@@ -22,37 +22,39 @@ class Scorer(NamedTuple):
     vectors: PerItem
     norms: PerItem  # whoever moves a vector calls `refresh_bounds`, which sets these two
     signs: PerItem
-    query: Scratch  # one row
+    query_vector: Scratch  # one row
     prior_weight: Scratch
-    slots: ItemScratch  # by item: 1 + its place in `singled`, or 0
-    singled: ItemScratch  # the items that have a base of their own
-    bases: ItemScratch  # by place in `singled`
-    singled_count: Scratch
+    slots: ItemScratch  # by item: 1 + its place in `candidates`, or 0
+    candidates: ItemScratch  # the items to which the query gives a base of their own
+    bases: ItemScratch  # by place in `candidates`
+    candidate_count: Scratch
     survivors: Scratch  # the items of one chunk that pass the bound
     survivor_scores: Scratch
     blocks: tuple[int, ...]  # for `assume_width`
-    reach: int  # how many of a user's latest events the model reads
+    history_length: int  # how many of a user's latest events the model reads
     is_timed: bool  # whether it reads their times and weights too
     shortlist: int  # how many of the best items it scores a second time
 
 
-def new_scorer(factors: int, reach: int, shortlist: int = 0, is_timed: bool = True) -> Scorer:
+def new_scorer(
+    factors: int, history_length: int, shortlist: int = 0, is_timed: bool = True
+) -> Scorer:
     width = padded(factors)
     return Scorer(
         priors=zeros(0),
         vectors=zeros((0, width)),
         norms=zeros(0),
         signs=zeros(0, np.int32),
-        query=zeros((1, width)),
+        query_vector=zeros((1, width)),
         prior_weight=zeros(1),
         slots=zeros(0, np.int32),
-        singled=zeros(0, np.int32),
+        candidates=zeros(0, np.int32),
         bases=zeros(0),
-        singled_count=zeros(1, np.int64),
+        candidate_count=zeros(1, np.int64),
         survivors=zeros(CHUNK + WIDTH, np.int32),
         survivor_scores=zeros(CHUNK + WIDTH),
         blocks=(0,) * (width // WIDTH),
-        reach=reach,
+        history_length=history_length,
         is_timed=is_timed,
         shortlist=shortlist,
     )
@@ -72,21 +74,21 @@ def refresh_all_bounds(scorer: Scorer) -> None:
 
 @inlined
 def clear_query(scorer: Scorer) -> None:
-    for place in range(scorer.singled_count[0]):
-        scorer.slots[unsigned(scorer.singled[place])] = scorer.bases[place] = 0
-    scorer.singled_count[0] = 0
+    for place in range(scorer.candidate_count[0]):
+        scorer.slots[unsigned(scorer.candidates[place])] = scorer.bases[place] = 0
+    scorer.candidate_count[0] = 0
     scorer.prior_weight[0] = 1
-    for column in range(scorer.query.shape[1]):
-        scorer.query[0, column] = 0
+    for column in range(scorer.query_vector.shape[1]):
+        scorer.query_vector[0, column] = 0
 
 
 @inlined
-def single_out(scorer: Scorer, item: int) -> int:
+def add_candidate(scorer: Scorer, item: int) -> int:
     """The item's place in `bases`, where a new one starts at zero. There is no branch to miss."""
     is_new = wide(scorer.slots[item] == 0)
-    count = scorer.singled_count[0] = scorer.singled_count[0] + is_new
+    count = scorer.candidate_count[0] = scorer.candidate_count[0] + is_new
     slot = scorer.slots[item] = scorer.slots[item] | (count & -is_new)
-    scorer.singled[unsigned(slot - 1)] = item
+    scorer.candidates[unsigned(slot - 1)] = item
     return wide(slot - 1)
 
 
@@ -100,7 +102,11 @@ def base_of(scorer: Scorer, item: int) -> np.float32:
 
 @inlined
 def _affinity(scorer: Scorer, item: int) -> np.float32:
-    return dot(scorer.query, 0, scorer.vectors, item) if scorer.query.shape[1] else np.float32(0)
+    return (
+        dot(scorer.query_vector, 0, scorer.vectors, item)
+        if scorer.query_vector.shape[1]
+        else np.float32(0)
+    )
 
 
 @inlined

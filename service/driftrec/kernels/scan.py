@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from driftrec.kernels.arrays import WIDTH, Array
-from driftrec.kernels.histories import SEEN, Touched, standing, touched_bits
+from driftrec.kernels.histories import SEEN, SeenSet, seen_bits, seen_state
 from driftrec.kernels.jit import inlined, outlined, unsigned, wide
 from driftrec.kernels.keys import key_of, move_best_first, score_of
 from driftrec.kernels.lanes import Lanes, assume_width, at_least, load, lowest_bit, pack, store
 from driftrec.kernels.ranking import CHUNK, Scorer, base_of
-from driftrec.kernels.signs import Reach, reach_of, reaches
+from driftrec.kernels.signs import SignBound, bounds_from, sign_bound_of
 from driftrec.kernels.vectors import dots
 
 NO_FLOOR = -0x7F800001 << 32  # the key of minus infinity
@@ -26,8 +26,8 @@ _SAMPLED_FROM = 4096  # items
 class Filter(NamedTuple):
     """Which items may be listed."""
 
-    touched: Touched
-    hide_from: int  # the least standing that hides an item from the user
+    seen: SeenSet
+    hide_from: int  # the least seen state that hides an item from the user
     known: Array  # by item: whether the model has learned of it
     excluded: Array  # by item
     expiry: Array  # by item: the time from which it is not listed, or 0; empty if none is
@@ -42,14 +42,14 @@ class Search(NamedTuple):
     floor: int
     enough: int
     among: Array  # the distinct items to try; empty for all
-    one_in: int  # above 1, it tries only a sample of the items that are not singled out
+    one_in: int  # above 1, it tries only a sample of the items that are not candidates
 
 
 @inlined
 def is_allowed(only: Filter, item: int) -> bool:
     # With & in place of `and`: these go either way at random, which makes branches slow.
     is_current = not len(only.expiry) or (only.expiry[item] == 0) | (only.expiry[item] > only.now)
-    is_unseen = standing(only.touched, item) < only.hide_from
+    is_unseen = seen_state(only.seen, item) < only.hide_from
     return bool(is_current & is_unseen & (only.excluded[item] == 0))
 
 
@@ -65,14 +65,14 @@ def first_lanes(count: int) -> int:
 
 
 @inlined
-def _sift_listed(scorer: Scorer, items: Array, reach: Reach, bar: np.float32) -> int:
+def _sift_listed(scorer: Scorer, items: Array, bound: SignBound, bar: np.float32) -> int:
     """Put the items that may reach the bar into `survivors`, and return their number."""
     count = 0
     for index in range(len(items)):
         item = unsigned(items[index])
         base = base_of(scorer, item)
         scorer.survivors[unsigned(count)], scorer.survivor_scores[unsigned(count)] = item, base
-        count += base + reach.most * scorer.norms[item] >= bar
+        count += base + bound.most * scorer.norms[item] >= bar
     return count
 
 
@@ -84,22 +84,22 @@ def _tile(scorer: Scorer, first: int) -> tuple[int, Lanes]:
 
 
 @inlined
-def _sift_runs(scorer: Scorer, only: Filter, runs: range, reach: Reach, bar: np.float32) -> int:
+def _sift_runs(scorer: Scorer, only: Filter, runs: range, bound: SignBound, bar: np.float32) -> int:
     """The same for runs of items, by their priors. Signs are read where norms leave a doubt."""
     count = 0
     for first in runs:
         hopeful = 0
         for offset in range(0, _RUN, WIDTH):
             tile, priors = _tile(scorer, first + offset)
-            hopeful |= at_least(priors + load(scorer.norms, tile) * reach.most, bar) << offset
+            hopeful |= at_least(priors + load(scorer.norms, tile) * bound.most, bar) << offset
         if only.span - first < _RUN:
             hopeful &= (1 << only.span - first) - 1
         if hopeful and only.hide_from == SEEN:
-            hopeful &= ~touched_bits(only.touched, first)
+            hopeful &= ~seen_bits(only.seen, first)
         if hopeful:
             for offset in range(0, _RUN, WIDTH):
                 tile, priors = _tile(scorer, first + offset)
-                most = priors + load(scorer.norms, tile) * reaches(reach, scorer.signs, tile)
+                most = priors + load(scorer.norms, tile) * bounds_from(bound, scorer.signs, tile)
                 bits = at_least(most, bar) & hopeful >> offset
                 pack(scorer.survivors, count, tile, bits)
                 count += pack(scorer.survivor_scores, count, priors, bits)
@@ -110,27 +110,28 @@ def _sift_runs(scorer: Scorer, only: Filter, runs: range, reach: Reach, bar: np.
 def collect(scorer: Scorer, only: Filter, keys: Array, search: Search) -> int:
     """Put the keys of eligible items into `keys`, in no order, and return their number."""
     assume_width(scorer.vectors, scorer.blocks)
-    assume_width(scorer.query, scorer.blocks)
+    assume_width(scorer.query_vector, scorer.blocks)
     wanted, floor, enough, among, one_in = search
-    room, reach = min(wanted if floor >= enough else 2 * wanted, len(keys)), reach_of(scorer.query)
-    # Items that were singled out come first: they are likely to be good, which raises the bar.
-    listed = among if len(among) else scorer.singled[: scorer.singled_count[0] * (one_in == 1)]
+    room = min(wanted if floor >= enough else 2 * wanted, len(keys))
+    bound = sign_bound_of(scorer.query_vector)
+    # Candidates come first: they are likely to be good, which raises the bar.
+    listed = among if len(among) else scorer.candidates[: scorer.candidate_count[0] * (one_in == 1)]
     first, span, step = one_in // 2 * _RUN, 0 if len(among) else only.span, one_in * _RUN
     found, size = 0, _RUN
     while len(listed) or first < span:
         is_listed = len(listed) > 0
         size = min(CHUNK, size + size // (2 * _RUN) * _RUN + _RUN)  # the bar rises quickly at first
         if is_listed:
-            survivors = _sift_listed(scorer, listed[:size], reach, score_of(floor))
+            survivors = _sift_listed(scorer, listed[:size], bound, score_of(floor))
             listed = listed[size:]
         else:
             runs = range(first, min(span, first + one_in * size), step)
-            survivors = _sift_runs(scorer, only, runs, reach, score_of(floor))
+            survivors = _sift_runs(scorer, only, runs, bound, score_of(floor))
             first += one_in * size
         for group in range(0, survivors, WIDTH):
             scores = load(scorer.survivor_scores, group)
             if len(scorer.blocks):  # entries beyond the last survivor are stale, but still items
-                scores += dots(scorer.query, 0, scorer.vectors, scorer.survivors, group)
+                scores += dots(scorer.query_vector, 0, scorer.vectors, scorer.survivors, group)
             store(scorer.survivor_scores, group, scores)
             bits = at_least(scores, score_of(floor)) & first_lanes(survivors - group)
             while bits:

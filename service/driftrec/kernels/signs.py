@@ -31,7 +31,7 @@ _ROUNDING = 1.0001  # keeps the bound above a dot product that was rounded up
 _TANGENT_AT = 0.8  # of the query's norm, about where items that come close to a list lie
 
 
-class Reach(NamedTuple):
+class SignBound(NamedTuple):
     """The most that a query can gain from a vector of norm 1: `base` + `unit` x its level."""
 
     signs: int
@@ -63,7 +63,7 @@ def _plane(low: Lanes, high: Lanes, bit: int) -> int:
 
 
 @inlined
-def reach_of(query: Array) -> Reach:
+def sign_bound_of(query: Array) -> SignBound:
     """For the query in row 0."""
     length = _ROUNDING * float(norm(query, 0)) if query.shape[1] else 0.0
     low, high = _squares(query, 0), _squares(query, WIDTH)
@@ -78,14 +78,16 @@ def reach_of(query: Array) -> Reach:
     )
     touch = _TANGENT_AT * length + 1e-15
     base, unit = touch / 2 + (length**2 - counted) / (2 * touch), unit / (2 * touch)
-    return Reach(signs_of(query, 0), planes, np.float32(base), np.float32(unit), np.float32(length))
+    return SignBound(
+        signs_of(query, 0), planes, np.float32(base), np.float32(unit), np.float32(length)
+    )
 
 
 @inlined
-def reaches(reach: Reach, signs: Array, first: int) -> Lanes:
+def bounds_from(bound: SignBound, signs: Array, first: int) -> Lanes:
     """For sixteen items from the first."""
-    most = spread(reach.base)
+    most = spread(bound.base)
     for plane in range(_PLANES):
-        agreeing = agreements(signs, first, reach.signs, reach.planes[plane])
-        most = multiply_add(agreeing, reach.unit * np.float32(1 << plane), most)
+        agreeing = agreements(signs, first, bound.signs, bound.planes[plane])
+        most = multiply_add(agreeing, bound.unit * np.float32(1 << plane), most)
     return most

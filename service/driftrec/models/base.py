@@ -12,11 +12,11 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from driftrec.kernels.arrays import Array, Scratch, zeros
-from driftrec.kernels.histories import Touched
+from driftrec.kernels.histories import SeenSet
 from driftrec.kernels.jit import specialisable
 
 HOUR, DAY = 3600.0, 86_400.0
-MAX_REACH = 4096
+MAX_HISTORY = 4096
 MAX_RATING = 1e15  # a larger value counts as this, so that its square stays finite
 
 
@@ -57,25 +57,27 @@ class Model:
 
 
 class Past(NamedTuple):
-    """The asker's latest events, newest first."""
+    """The user's latest events, newest first."""
 
     items: Scratch
     times: Scratch
     weights: Scratch
-    repeats: Scratch  # whether the asker had already seen the item
+    repeats: Scratch  # whether the user had already seen the item
 
 
 def new_past() -> Past:
-    return Past(*(zeros(MAX_REACH, kind) for kind in (np.int32, np.float64, np.float32, np.bool_)))
+    return Past(
+        *(zeros(MAX_HISTORY, kind) for kind in (np.int32, np.float64, np.float32, np.bool_))
+    )
 
 
-class Asker(NamedTuple):
+class Query(NamedTuple):
     """Whom a list is for."""
 
     user: int  # -1 for a guest
     past: Past
-    length: int  # of `past`, at most the scorer's reach
-    lent: int  # how many of the first entries came with the request; their time is infinite
+    length: int  # of `past`, at most the scorer's `history_length`
+    from_request: int  # how many of the first entries came with the request, at an infinite time
     events: int  # in the whole history
     likeness: bool  # the list is of items like those in `past`, not of what is likely next
 
@@ -84,8 +86,8 @@ class Event(NamedTuple):
     item: int
     time: float
     weight: float  # of its type; above 0
-    credit: float  # what it adds to the item's popularity: less, for one user's quick repeats
-    echoes: int  # how many such quick repeats came before it
+    popularity_weight: float  # its weight, or less for one user's quick repeats
+    quick_repeats: int  # how many such quick repeats came before it
     value: float  # NaN where it has none
     is_repeat: bool
     is_new_item: bool
@@ -98,24 +100,24 @@ class Pool(NamedTuple):
 
     items: Array  # the known items, in the order in which they were first learned
     size: int
-    touched: Touched  # by the user
+    seen: SeenSet  # the user's
 
 
-def prepare(state: Any, asker: Asker) -> bool:
-    """Fill in the scorer's query, and say whether the model has a list for this asker."""
+def prepare(state: Any, query: Query) -> bool:
+    """Fill in the scorer's query vector and candidates, and say whether the model has a list."""
     return True
 
 
-def rescore(state: Any, asker: Asker, keys: Array, count: int) -> None:
+def rescore(state: Any, query: Query, keys: Array, count: int) -> None:
     """Replace the keys of the shortlist with final ones."""
 
 
-def learn(state: Any, asker: Asker, event: Event, pool: Pool) -> None:
+def learn(state: Any, query: Query, event: Event, pool: Pool) -> None:
     """Learn one event. `prepare` has just run, and the history does not hold the event yet."""
 
 
-def predict(state: Any, asker: Asker, item: int) -> float:
-    """The rating that the asker would give, even to an unknown item; NaN before it knows any.
+def predict(state: Any, query: Query, item: int) -> float:
+    """The rating that the user would give, even to an unknown item; NaN before it knows any.
 
     `prepare` has just run.
     """

@@ -10,8 +10,8 @@ import numpy as np
 from pydantic import Field
 
 from driftrec.kernels.arrays import Fixed, zeros
-from driftrec.kernels.ranking import Scorer, new_scorer, single_out
-from driftrec.models.base import HOUR, MAX_REACH, Asker, Event, Model, Pool, learns, prepares
+from driftrec.kernels.ranking import Scorer, add_candidate, new_scorer
+from driftrec.models.base import HOUR, MAX_HISTORY, Event, Model, Pool, Query, learns, prepares
 from driftrec.models.trending import Trend, TrendingParams, add_heat, new_trend
 
 
@@ -29,27 +29,27 @@ class HabitState(NamedTuple):
 
 
 def _new_state(params: HabitParams) -> HabitState:
-    scorer = new_scorer(factors=0, reach=MAX_REACH)
+    scorer = new_scorer(factors=0, history_length=MAX_HISTORY)
     return HabitState(scorer, new_trend(params), zeros(1), params.own_half_life * HOUR)
 
 
 @prepares(HabitState)
-def _prepare(state: HabitState, asker: Asker) -> bool:
-    scorer, past = state.scorer, asker.past
+def _prepare(state: HabitState, query: Query) -> bool:
+    scorer, past = state.scorer, query.past
     latest = -np.inf
-    for back in range(asker.lent, asker.length):
+    for back in range(query.from_request, query.length):
         latest = max(latest, past.times[back])
-    for back in range(asker.length):
+    for back in range(query.length):
         age = max(latest - past.times[back], 0.0)
         count = past.weights[back] * np.exp2(-age / state.own_half_life)
-        scorer.bases[single_out(scorer, past.items[back])] += count
-    for place in range(scorer.singled_count[0]):
+        scorer.bases[add_candidate(scorer, past.items[back])] += count
+    for place in range(scorer.candidate_count[0]):
         scorer.bases[place] = (1 + scorer.bases[place]) * (state.ceiling[0] + 1)
     return True
 
 
 @learns(HabitState)
-def _learn(state: HabitState, asker: Asker, event: Event, pool: Pool) -> None:
+def _learn(state: HabitState, query: Query, event: Event, pool: Pool) -> None:
     add_heat(state.trend, state.scorer, event)
     state.ceiling[0] = max(state.ceiling[0], state.scorer.priors[event.item])
 

@@ -21,12 +21,12 @@ from driftrec.kernels.ranking import Scorer, new_scorer, refresh_bounds
 from driftrec.kernels.vectors import LIMIT, add_scaled, clamped, dot, flushed, randomise
 from driftrec.models.base import (
     MAX_RATING,
-    Asker,
     Batch,
     Event,
     Model,
     Params,
     Pool,
+    Query,
     learns,
     predicts,
     prepares,
@@ -65,7 +65,7 @@ class OmfState(NamedTuple):
 
 def _new_state(params: OmfParams) -> OmfState:
     return OmfState(
-        scorer=new_scorer(params.factors, reach=0),
+        scorer=new_scorer(params.factors, history_length=0),
         user_vectors=zeros((0, padded(params.factors))),
         user_biases=zeros(0),
         user_steps=zeros(0),
@@ -146,37 +146,40 @@ def _count_rating(ratings: Array, value: float) -> None:
 
 
 @prepares(OmfState)
-def _prepare(state: OmfState, asker: Asker) -> bool:
+def _prepare(state: OmfState, query: Query) -> bool:
     scorer = state.scorer
-    is_rater = asker.user >= 0 and state.user_steps[asker.user] > 0
+    is_rater = query.user >= 0 and state.user_steps[query.user] > 0
     if is_rater:
-        add_scaled(scorer.query, 0, 1.0, state.user_vectors, asker.user)
-    for back in range(asker.lent):  # these have no rating, so their own vectors stand in
-        add_scaled(scorer.query, 0, 1 / asker.lent, scorer.vectors, asker.past.items[back])
-    if asker.likeness:
+        add_scaled(scorer.query_vector, 0, 1.0, state.user_vectors, query.user)
+    # A request's items have no rating, so their own vectors stand in.
+    for back in range(query.from_request):
+        add_scaled(
+            scorer.query_vector, 0, 1 / query.from_request, scorer.vectors, query.past.items[back]
+        )
+    if query.likeness:
         scorer.prior_weight[0] = 0
-    return bool(is_rater or (asker.lent > 0 and state.ratings[COUNT] > 0))
+    return bool(is_rater or (query.from_request > 0 and state.ratings[COUNT] > 0))
 
 
 @predicts(OmfState)
-def _predict(state: OmfState, asker: Asker, item: int) -> float:
+def _predict(state: OmfState, query: Query, item: int) -> float:
     ratings = state.ratings
-    rating = ratings[MEAN] + _deviation(ratings) * _estimate(state, asker.user, item)[0]
+    rating = ratings[MEAN] + _deviation(ratings) * _estimate(state, query.user, item)[0]
     return float(min(max(rating, ratings[LOWEST]), ratings[HIGHEST])) if ratings[COUNT] else np.nan
 
 
 @learns(OmfState)
-def _learn(state: OmfState, asker: Asker, event: Event, pool: Pool) -> None:
+def _learn(state: OmfState, query: Query, event: Event, pool: Pool) -> None:
     if math.isnan(event.value):
         return
-    if state.user_steps[asker.user] == 0:
+    if state.user_steps[query.user] == 0:
         stream = draw(event.stream, 0)
-        randomise(state.user_vectors, asker.user, state.factors, _INITIAL_SIZE, stream)
+        randomise(state.user_vectors, query.user, state.factors, _INITIAL_SIZE, stream)
     if state.item_steps[event.item] == 0:
         stream = draw(event.stream, 1)
         randomise(state.scorer.vectors, event.item, state.factors, _INITIAL_SIZE, stream)
     _count_rating(state.ratings, event.value)
-    _step(state, asker.user, event.item, event.value)
+    _step(state, query.user, event.item, event.value)
 
 
 @kernel

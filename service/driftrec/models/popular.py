@@ -6,7 +6,7 @@ import numpy as np
 
 from driftrec.kernels.arrays import PerItem, zeros
 from driftrec.kernels.ranking import Scorer, new_scorer
-from driftrec.models.base import Asker, Event, Model, Params, Pool, learns
+from driftrec.models.base import Event, Model, Params, Pool, Query, learns
 
 
 class PopularState(NamedTuple):
@@ -15,12 +15,12 @@ class PopularState(NamedTuple):
 
 
 def _new_state(_: Params) -> PopularState:
-    return PopularState(new_scorer(factors=0, reach=0), zeros(0, np.float64))
+    return PopularState(new_scorer(factors=0, history_length=0), zeros(0, np.float64))
 
 
 @learns(PopularState)
-def _learn(state: PopularState, asker: Asker, event: Event, pool: Pool) -> None:
-    state.counts[event.item] += event.credit
+def _learn(state: PopularState, query: Query, event: Event, pool: Pool) -> None:
+    state.counts[event.item] += event.popularity_weight
     state.scorer.priors[event.item] = state.counts[event.item]
 
 

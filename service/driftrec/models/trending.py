@@ -13,7 +13,7 @@ from pydantic import Field
 from driftrec.kernels.arrays import Fixed, PerItem, zeros
 from driftrec.kernels.jit import inlined
 from driftrec.kernels.ranking import Scorer, new_scorer
-from driftrec.models.base import HOUR, Asker, Event, Model, Params, Pool, learns
+from driftrec.models.base import HOUR, Event, Model, Params, Pool, Query, learns
 
 
 class TrendingParams(Params):
@@ -36,22 +36,22 @@ def new_trend(params: TrendingParams) -> Trend:
 
 
 def new_trending(params: TrendingParams) -> TrendingState:
-    return TrendingState(new_scorer(factors=0, reach=0), new_trend(params))
+    return TrendingState(new_scorer(factors=0, history_length=0), new_trend(params))
 
 
 @inlined
 def add_heat(trend: Trend, scorer: Scorer, event: Event) -> None:
     if event.number == 0:
         trend.origin[0] = event.time
-    if event.credit > 0:
-        heat = math.log2(event.credit) + (event.time - trend.origin[0]) / trend.half_life
+    if event.popularity_weight > 0:
+        heat = math.log2(event.popularity_weight) + (event.time - trend.origin[0]) / trend.half_life
         if not event.is_new_item:
             heat = np.logaddexp2(heat, trend.heat[event.item])
         scorer.priors[event.item] = trend.heat[event.item] = heat
 
 
 @learns(TrendingState)
-def _learn(state: TrendingState, asker: Asker, event: Event, pool: Pool) -> None:
+def _learn(state: TrendingState, query: Query, event: Event, pool: Pool) -> None:
     add_heat(state.trend, state.scorer, event)
 
 

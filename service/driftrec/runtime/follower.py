@@ -1,14 +1,14 @@
-"""Follows the log into the fold, and finds the way back when the two have parted."""
+"""Follows the log into the replica, and finds the way back when the two have parted."""
 
 import asyncio
 import logging
 
 from driftrec.errors import StoredDataError, UnavailableError
-from driftrec.runtime.board import Board
-from driftrec.runtime.fold import Fold
+from driftrec.runtime.counters import SharedCounters
+from driftrec.runtime.replica import Replica
 from driftrec.runtime.settings import Settings
 from driftrec.runtime.snapshots import Snapshots
-from driftrec.store.base import ORIGIN, Entry, Index, Position, Status, Store
+from driftrec.store.base import ORIGIN, Index, LogEntry, Position, Status, Store
 from driftrec.store.codec import DamagedError
 
 log = logging.getLogger(__name__)
@@ -20,14 +20,19 @@ RETRY_SECONDS = 0.1
 
 class Follower:
     def __init__(
-        self, store: Store, fold: Fold, snapshots: Snapshots, board: Board, settings: Settings
+        self,
+        store: Store,
+        replica: Replica,
+        snapshots: Snapshots,
+        counters: SharedCounters,
+        settings: Settings,
     ) -> None:
         self.in_step = False  # false while reloading, and when stuck at an entry
         self.reloads = 0
         self._store = store
-        self._fold = fold
+        self._replica = replica
         self._snapshots = snapshots
-        self._board = board
+        self._counters = counters
         self._skip_entries = settings.skip_entries
         self._rescue_folder = settings.data_dir
         self._tried = Index()  # the snapshots from which a repair was last tried
@@ -51,58 +56,58 @@ class Follower:
         """Reach the head that the store has now."""
         while True:
             status = await self._store.status()
-            if self._fold.position == ORIGIN and status.stored.snapshots:
+            if self._replica.position == ORIGIN and status.stored.snapshots:
                 await self._snapshots.load()
             await self._step(0)
-            if self._fold.position.covers(status.head):
-                self._board.forget_beyond(self._fold.position.sequence)
+            if self._replica.position.covers(status.head):
+                self._counters.forget_beyond(self._replica.position.sequence)
                 self.in_step = True
                 return status
 
     def report(self, trouble: str | None) -> None:
-        if trouble == self._fold.trouble:
+        if trouble == self._replica.trouble:
             return
         if trouble:
             log.error("writes are refused: %s", trouble)
         else:
-            log.info("following the log again at offset %s", self._fold.position)
-        self._fold.report(trouble)
+            log.info("following the log again at offset %s", self._replica.position)
+        self._replica.report(trouble)
 
     async def _step(self, wait: float) -> None:
-        if await self._apply(await self._store.read(self._fold.position, wait)):
+        if await self._apply(await self._store.read(self._replica.position, wait)):
             return
         # A read is silent about a log that has lost entries, so an idle follower asks.
         status = await self._store.status()
-        if status.head != self._fold.position:
-            entries = await self._store.read(self._fold.position)
+        if status.head != self._replica.position:
+            entries = await self._store.read(self._replica.position)
             if not await self._apply(entries):
                 await self._rejoin(entries)
 
-    async def _apply(self, entries: list[Entry]) -> bool:
-        """Apply the entries that carry on from the fold, and say whether any did."""
-        start = self._fold.position
+    async def _apply(self, entries: list[LogEntry]) -> bool:
+        """Apply the entries that carry on from the replica, and say whether any did."""
+        start = self._replica.position
         for entry in entries:
-            if entry.previous != self._fold.position:
+            if entry.previous != self._replica.position:
                 break
             if entry.position.sequence in self._skip_entries:
                 self._skip_to(entry.position)
                 continue
             try:
-                await self._fold.apply(entry)
+                await self._replica.apply(entry)
             except Exception as error:
                 if isinstance(error, StoredDataError) and not isinstance(error, DamagedError):
                     raise
                 log.debug("the entry at offset %s failed", entry.position, exc_info=True)
                 raise _stuck(entry.position.sequence, f"cannot be applied ({error!r})") from error
-        return self._fold.position != start
+        return self._replica.position != start
 
-    async def _rejoin(self, entries: list[Entry]) -> None:
-        """The log does not carry on from the fold. `entries` is what it has instead."""
-        status, position = await self._store.status(), self._fold.position
+    async def _rejoin(self, entries: list[LogEntry]) -> None:
+        """The log does not carry on from the replica. `entries` is what it has instead."""
+        status, position = await self._store.status(), self._replica.position
         if status.head == position:
             return  # another replica has just put the same state back
         resumes_at = entries[0].previous if entries else status.head
-        if self._fold.extends(status.head):
+        if self._replica.extends(status.head):
             await self._snapshots.put_back()
         elif resumes_at.sequence <= position.sequence:
             self.report(f"the log has forked: it lacks offset {position}, and has gone on")
@@ -128,13 +133,13 @@ class Follower:
 
     async def _rescue(self) -> None:
         """The store wins a fork. What only this replica held is kept for the operator to judge."""
-        if self._fold.position.sequence <= 1:
+        if self._replica.position.sequence <= 1:
             return
-        path = self._rescue_folder / f"fork-{self._fold.position}.jsonl"
+        path = self._rescue_folder / f"fork-{self._replica.position}.jsonl"
         try:
             path.parent.mkdir(0o700, parents=True, exist_ok=True)
             with path.open("wb") as file:
-                async for lines in self._fold.export():
+                async for lines in self._replica.export():
                     await asyncio.to_thread(file.write, lines)
         except OSError as error:
             log.error("the store wins, and this replica's facts could not be kept: %s", error)
@@ -143,7 +148,7 @@ class Follower:
 
     def _skip_to(self, position: Position) -> None:
         log.warning("skipping to offset %s, as DRIFTREC_SKIP_ENTRIES asks", position)
-        self._fold.move_to(position)
+        self._replica.move_to(position)
         self._snapshots.urgent = True  # the other replicas are waiting for a snapshot past it
 
     async def _await_repair(self) -> None:
@@ -152,9 +157,9 @@ class Follower:
             await asyncio.sleep(_WAIT_SECONDS)
             status = self._snapshots.status
             is_new = status.stored != self._tried
-            if is_new and self._snapshots.has_one_past(self._fold.position, status):
+            if is_new and self._snapshots.has_one_past(self._replica.position, status):
                 self._tried = status.stored
-                await self._fold.restore(None, ORIGIN)
+                await self._replica.restore(None, ORIGIN)
                 return
 
 

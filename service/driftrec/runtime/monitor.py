@@ -12,8 +12,14 @@ from numpy.typing import NDArray
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
-from driftrec.runtime.board import LATENCY_BOUNDS, ROUTES, STATUS_CLASSES, Board, Traffic
-from driftrec.runtime.fold import Fold
+from driftrec.runtime.counters import (
+    LATENCY_BOUNDS,
+    ROUTES,
+    STATUS_CLASSES,
+    SharedCounters,
+    Traffic,
+)
+from driftrec.runtime.replica import Replica
 
 _LATENCY_SECONDS = 60
 _RATE_SECONDS = 5
@@ -46,9 +52,9 @@ class _Sample(NamedTuple):
 
 
 class Monitor:
-    def __init__(self, board: Board, fold: Fold) -> None:
-        self._board = board
-        self._fold = fold
+    def __init__(self, counters: SharedCounters, replica: Replica) -> None:
+        self._counters = counters
+        self._replica = replica
         self._started = time.monotonic()
         self._samples: deque[_Sample] = deque(maxlen=_LATENCY_SECONDS)
 
@@ -74,12 +80,12 @@ class Monitor:
     def prometheus_text(self, stats: Mapping[str, Any]) -> bytes:
         registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        registry.register(_Scrape(stats, self._board.traffic()))
+        registry.register(_Scrape(stats, self._counters.traffic()))
         return generate_latest(registry)
 
     def _sample(self) -> _Sample:
-        latencies = self._board.traffic().latencies
-        return _Sample(time.monotonic(), self._fold.events_followed, latencies)
+        latencies = self._counters.traffic().latencies
+        return _Sample(time.monotonic(), self._replica.events_followed, latencies)
 
 
 def _quantiles(buckets: NDArray[np.float64]) -> dict[str, float]:

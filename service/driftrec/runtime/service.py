@@ -1,4 +1,4 @@
-"""One live process: a store, the fold over its log, and the tasks that keep the two together."""
+"""One live process: a store, a replica of its log, and the tasks that keep the two together."""
 
 import asyncio
 import logging
@@ -8,14 +8,14 @@ from typing import Any
 from driftrec.engine import Engine
 from driftrec.errors import ConflictError, DriftrecError, UnavailableError
 from driftrec.records import Record
-from driftrec.runtime.board import Board
-from driftrec.runtime.fold import Fold
+from driftrec.runtime.counters import SharedCounters
 from driftrec.runtime.follower import RETRY_SECONDS, Follower
 from driftrec.runtime.monitor import Monitor
 from driftrec.runtime.replays import Replays
+from driftrec.runtime.replica import Replica
 from driftrec.runtime.settings import Settings
 from driftrec.runtime.snapshots import Snapshots
-from driftrec.runtime.writer import Receipt, Writer
+from driftrec.runtime.writer import Acknowledgement, Writer
 from driftrec.store.base import ORIGIN, LeaseError, Position, Store
 from driftrec.store.codec import encode_entry
 from driftrec.store.sqlite import SqliteStore
@@ -27,17 +27,17 @@ _CONNECT_SECONDS = 15
 
 
 class Service:
-    def __init__(self, settings: Settings, board: Board) -> None:
+    def __init__(self, settings: Settings, counters: SharedCounters) -> None:
         self.settings = settings
-        self.board = board
+        self.counters = counters
         self.started = asyncio.Event()
         self._store = _store_for(settings)
-        self.fold = Fold()
-        self.snapshots = Snapshots(self._store, self.fold, settings.snapshot_interval)
-        self.follower = Follower(self._store, self.fold, self.snapshots, board, settings)
-        self.writer = Writer(self._store, self.fold, self.snapshots)
+        self.replica = Replica()
+        self.snapshots = Snapshots(self._store, self.replica, settings.snapshot_interval)
+        self.follower = Follower(self._store, self.replica, self.snapshots, counters, settings)
+        self.writer = Writer(self._store, self.replica, self.snapshots)
         self.replays = Replays(settings.max_replays, settings.max_upload_bytes)
-        self.monitor = Monitor(board, self.fold)
+        self.monitor = Monitor(counters, self.replica)
 
     async def run(self) -> None:
         """Start, and then work until cancelled."""
@@ -56,7 +56,7 @@ class Service:
         try:
             await self.snapshots.poll()
             newest = self.snapshots.newest
-            if not newest or newest.position != self.fold.position:
+            if not newest or newest.position != self.replica.position:
                 await self.snapshots.save(patience=0)
         except LeaseError:
             pass
@@ -65,48 +65,48 @@ class Service:
 
     def check_started(self) -> None:
         if not self.started.is_set():
-            raise UnavailableError(self.fold.trouble or "the service is starting")
+            raise UnavailableError(self.replica.trouble or "the service is starting")
 
     def check_ready(self) -> None:
         """A store that is down leaves a replica ready, since its reads carry on."""
         self.check_started()
         if not self.follower.in_step:
-            raise UnavailableError(self.fold.trouble or "this replica is reloading")
+            raise UnavailableError(self.replica.trouble or "this replica is reloading")
 
     async def read(self, after: Position = ORIGIN) -> Engine:
         """The engine, once it has learned `after` and all that this port has acknowledged."""
         self.check_started()
-        fold = self.fold
-        acknowledged = self.board.acknowledged()
-        if acknowledged > fold.position.sequence:
+        replica = self.replica
+        acknowledged = self.counters.acknowledged()
+        if acknowledged > replica.position.sequence:
             try:
-                await fold.reach(Position(acknowledged, 0), AFTER_SECONDS)
+                await replica.wait_for(Position(acknowledged, 0), AFTER_SECONDS)
             except UnavailableError:
-                if not fold.trouble:  # while the store is down, a stale answer beats none
+                if not replica.trouble:  # while the store is down, a stale answer beats none
                     raise
-        if not fold.position.covers(after):
-            await fold.reach(after, AFTER_SECONDS)
-        return fold.engine
+        if not replica.position.covers(after):
+            await replica.wait_for(after, AFTER_SECONDS)
+        return replica.engine
 
-    async def write(self, record: Record) -> Receipt:
+    async def write(self, record: Record) -> Acknowledgement:
         """Return once the record is stored and learned."""
         self.check_ready()
         receipt = await self.writer.submit(record)
-        self.board.acknowledge(receipt.position.sequence)
+        self.counters.acknowledge(receipt.position.sequence)
         if receipt.conflict:
             raise ConflictError(receipt.conflict)
         return receipt
 
     async def stats(self) -> dict[str, Any]:
         engine = await self.read()
-        position, head = self.fold.position, self.snapshots.status.head
+        position, head = self.replica.position, self.snapshots.status.head
         newest = self.snapshots.newest
         return {
             **engine.stats(),
             **self.monitor.recent(),
             "offset": str(position),
             "store": "redis" if self.settings.redis_url else "sqlite",
-            "store_error": self.fold.trouble,
+            "store_error": self.replica.trouble,
             "workers": self.settings.workers,
             "event_weights": engine.settings.weights,
             "max_users": engine.settings.max_users,
@@ -140,16 +140,16 @@ class Service:
         while True:
             try:
                 status = await self.follower.catch_up()
-                stored = self.fold.engine.settings if self.fold.position != ORIGIN else None
+                stored = self.replica.engine.settings if self.replica.position != ORIGIN else None
                 wanted = self.settings.configure(stored)
-                await self.fold.compile(wanted.spec)
+                await self.replica.compile(wanted.spec)
                 if status.paused:
                     await asyncio.sleep(RETRY_SECONDS)
                 elif wanted == stored or (stored and configured):
                     await self.snapshots.poll()
-                    return self.fold.report(None)
+                    return self.replica.report(None)
                 else:
-                    await self._store.append(encode_entry([wanted]), self.fold.position)
+                    await self._store.append(encode_entry([wanted]), self.replica.position)
                     configured = self.snapshots.urgent = True  # so that a restart need not relearn
             except UnavailableError as error:
                 self.follower.report(error.message)

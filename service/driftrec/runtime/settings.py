@@ -11,7 +11,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from driftrec.engine import LAYOUT
 from driftrec.errors import InputError
 from driftrec.models import DEFAULT_MODEL, parse_spec
-from driftrec.options import Weights
+from driftrec.options import EventWeights
 from driftrec.records import DEFAULT_WEIGHTS, Configure
 
 
@@ -43,7 +43,7 @@ class Settings(BaseSettings):
 
     # The store remembers these four, so None means "as before".
     model: str | None = None
-    event_weights: Annotated[Weights | None, NoDecode] = None
+    event_weights: Annotated[EventWeights | None, NoDecode] = None
     max_users: int | None = Field(default=None, ge=0, lt=2**31)
     idle_seconds: float | None = Field(default=None, ge=0)
 

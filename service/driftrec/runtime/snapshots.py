@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 
 from driftrec.errors import DriftrecError, UnavailableError
-from driftrec.runtime.fold import Fold
+from driftrec.runtime.replica import Replica
 from driftrec.store.base import ORIGIN, Index, LeaseError, Manifest, Position, Status, Store
 from driftrec.store.codec import DamagedError, read_snapshot, write_snapshot
 
@@ -23,16 +23,16 @@ _CATCH_UP_SECONDS = 30
 
 
 class Snapshots:
-    def __init__(self, store: Store, fold: Fold, interval: float) -> None:
+    def __init__(self, store: Store, replica: Replica, interval: float) -> None:
         self.status = Status()  # as of the last poll
         self.urgent = False  # take one now, if it would let the log be trimmed
         self.failures = 0
         self._store = store
-        self._fold = fold
+        self._replica = replica
         self._interval = min(interval, _LONGEST_INTERVAL)
         self._size, self._sized_at = 0, -_SIZING_BYTES
         self._damaged: set[Manifest] = set()
-        self._bytes_covered = 0  # of the fold's `bytes_followed`, by the newest snapshot
+        self._bytes_covered = 0  # of the replica's `bytes_followed`, by the newest snapshot
         self._saving = asyncio.Lock()
 
     @property
@@ -65,7 +65,7 @@ class Snapshots:
     async def poll(self) -> None:
         status = await self._store.status()
         if status.stored != self.status.stored:
-            self._bytes_covered = self._fold.bytes_followed
+            self._bytes_covered = self._replica.bytes_followed
         self.status = status
 
     async def save(self, patience: float) -> Manifest:
@@ -83,23 +83,23 @@ class Snapshots:
     async def put_back(self) -> None:
         """Replace the contents of a store that has lost entries with this replica's state."""
         with suppress(LeaseError):  # another replica has as much, or more
-            async with self._store.lease(restoring=self._fold.position), self._saving:
+            async with self._store.lease(restoring=self._replica.position), self._saving:
                 head = (await self._store.status()).head
-                if self._fold.extends(head):
+                if self._replica.extends(head):
                     log.error("the store has lost entries: it is back at offset %s", head)
-                    manifest = await write_snapshot(self._store, *await self._fold.capture())
+                    manifest = await write_snapshot(self._store, *await self._replica.capture())
                     await self._store.publish(Index((manifest,), manifest.position), restart=True)
                     log.warning("put the state at offset %s back in the store", manifest.position)
                 return
         raise UnavailableError("another replica is putting its state back in the store")
 
     async def load(self) -> None:
-        """Restore the fold from the newest intact snapshot, or else reset it to the origin."""
+        """Restore the replica from the newest intact snapshot, or else reset it to the origin."""
         while True:
             await self.poll()
             manifest, self._sized_at = self.newest, -_SIZING_BYTES
             if manifest is None:
-                return await self._fold.restore(None, ORIGIN)
+                return await self._replica.restore(None, ORIGIN)
             try:
                 snapshot = await read_snapshot(self._store, manifest)
             except DamagedError as error:
@@ -108,12 +108,12 @@ class Snapshots:
                     log.error("snapshot %s is damaged, and passed over: %s", manifest.name, error)
                     self._damaged.add(manifest)
             else:
-                return await self._fold.restore(snapshot, manifest.position)
+                return await self._replica.restore(snapshot, manifest.position)
 
     def _size_now(self) -> int:
-        if self._fold.bytes_followed - self._sized_at >= _SIZING_BYTES:
-            self._size = self._fold.engine.snapshot_bytes()
-            self._sized_at = self._fold.bytes_followed
+        if self._replica.bytes_followed - self._sized_at >= _SIZING_BYTES:
+            self._size = self._replica.engine.snapshot_bytes()
+            self._sized_at = self._replica.bytes_followed
         return self._size
 
     def _intact(self, status: Status) -> list[Manifest]:
@@ -122,14 +122,14 @@ class Snapshots:
     def _is_due(self) -> bool:
         """Snapshots go on until both kept ones hold every entry, which is what purges an id."""
         head, kept = self.status.head, self._intact(self.status)
-        if self._fold.trouble or self.status.paused or head.sequence <= 1:
+        if self._replica.trouble or self.status.paused or head.sequence <= 1:
             return False
         if not kept or len(kept) < len(self.status.stored.snapshots):
             return True
         if len(kept) > 1 and self.status.stored.floor == head:
             self.urgent = False
             return False
-        unsaved = self._fold.bytes_followed - self._bytes_covered
+        unsaved = self._replica.bytes_followed - self._bytes_covered
         return (
             self.urgent
             or unsaved > max(_LOG_BYTES, kept[0].size // 8)
@@ -155,8 +155,8 @@ class Snapshots:
         started = time.monotonic()
         await self.poll()
         before = self._intact(self.status)[:1]
-        await self._fold.reach(self.status.head, _CATCH_UP_SECONDS)  # never older than the last
-        manifest = await write_snapshot(self._store, *await self._fold.capture())
+        await self._replica.wait_for(self.status.head, _CATCH_UP_SECONDS)  # or it could be older
+        manifest = await write_snapshot(self._store, *await self._replica.capture())
         floor = before[0].position if before else self.status.stored.floor
         await self._store.publish(Index((manifest, *before), floor))
         self.urgent = False

@@ -10,7 +10,7 @@ from driftrec.engine import Outcome
 from driftrec.errors import DriftrecError, OverloadedError, UnavailableError
 from driftrec.fields import MAX_BATCH
 from driftrec.records import EraseItem, EraseUser, Events, ItemChanges, Record
-from driftrec.runtime.fold import Fold
+from driftrec.runtime.replica import Replica
 from driftrec.runtime.snapshots import Snapshots
 from driftrec.store.base import Position, Store, StoreFullError
 from driftrec.store.codec import encode_entry
@@ -21,7 +21,7 @@ MAX_BACKLOG = 200_000  # rows that may wait for their turn
 _LEARN_SECONDS = 10
 
 
-class Receipt(NamedTuple):
+class Acknowledgement(NamedTuple):
     position: Position
     duplicates: int
     conflict: str | None
@@ -30,28 +30,28 @@ class Receipt(NamedTuple):
 class _Write(NamedTuple):
     record: Record
     rows: int
-    receipt: asyncio.Future[Receipt]
+    receipt: asyncio.Future[Acknowledgement]
 
 
 class Writer:
     """Commits one group at a time. The writes that arrive meanwhile make the next group."""
 
-    def __init__(self, store: Store, fold: Fold, snapshots: Snapshots) -> None:
+    def __init__(self, store: Store, replica: Replica, snapshots: Snapshots) -> None:
         self.backlog = 0
         self._store = store
-        self._fold = fold
+        self._replica = replica
         self._snapshots = snapshots
         self._queue: deque[_Write] = deque()
         self._arrived = asyncio.Event()
 
-    def submit(self, record: Record) -> asyncio.Future[Receipt]:
+    def submit(self, record: Record) -> asyncio.Future[Acknowledgement]:
         """The receipt comes once the record is stored and learned."""
-        if self._fold.trouble or self._fold.relearning:
-            raise UnavailableError(self._fold.trouble or "the model is relearning")
+        if self._replica.trouble or self._replica.relearning:
+            raise UnavailableError(self._replica.trouble or "the model is relearning")
         rows = _rows(record)
         if self.backlog + rows > MAX_BACKLOG:
             raise OverloadedError(f"{self.backlog:,} events are waiting to be stored; slow down")
-        if isinstance(record, Events) and rows > self._fold.engine.room():
+        if isinstance(record, Events) and rows > self._replica.engine.room():
             raise UnavailableError("the service can hold no more events: set DRIFTREC_MAX_USERS")
         write = _Write(record, rows, asyncio.Future())
         self.backlog += rows
@@ -89,11 +89,11 @@ class Writer:
         payload = encode_entry(records)
         # An erasure frees room, so it may use the reserve.
         reserve = 0 if erasures == len(records) else self._snapshots.reserve() + len(payload)
-        with self._fold.collecting_outcomes() as outcomes:
+        with self._replica.collecting_outcomes() as outcomes:
             position = await self._store.append(
-                payload, self._fold.position, reserve=reserve, erases=erasures > 0
+                payload, self._replica.position, reserve=reserve, erases=erasures > 0
             )
-            await self._fold.reach(position, _LEARN_SECONDS)
+            await self._replica.wait_for(position, _LEARN_SECONDS)
         if position not in outcomes:
             raise UnavailableError("this replica reloaded before it learned the write")
         for run, outcome in zip(runs, outcomes[position], strict=True):
@@ -149,5 +149,5 @@ def _answer(run: list[_Write], position: Position, outcome: Outcome) -> None:
     for write in run:
         duplicates = bisect_left(dropped, start + write.rows) - bisect_left(dropped, start)
         if not write.receipt.done():
-            write.receipt.set_result(Receipt(position, duplicates, outcome.conflict))
+            write.receipt.set_result(Acknowledgement(position, duplicates, outcome.conflict))
         start += write.rows

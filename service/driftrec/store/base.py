@@ -28,7 +28,7 @@ class Position(NamedTuple):
 ORIGIN = Position(0, 0)
 
 
-class Entry(NamedTuple):
+class LogEntry(NamedTuple):
     """One append. It names the one before, so a follower can tell that it missed nothing."""
 
     position: Position
@@ -89,7 +89,7 @@ class Store(Protocol):
         trimmed, no byte of it or of any entry before it remains.
         """
 
-    async def read(self, after: Position, wait: float = 0) -> list[Entry]:
+    async def read(self, after: Position, wait: float = 0) -> list[LogEntry]:
         """The next entries that the log still holds, waiting up to `wait` seconds for one."""
 
     def lease(self, *, restoring: Position | None = None) -> AbstractAsyncContextManager[None]:

@@ -15,9 +15,9 @@ from driftrec.store import redis_scripts as scripts
 from driftrec.store.base import (
     ORIGIN,
     READ_ENTRIES,
-    Entry,
     Index,
     LeaseError,
+    LogEntry,
     Position,
     Status,
     StoreFullError,
@@ -97,7 +97,7 @@ class RedisStore:
             raise UnavailableError("no replica of Redis confirmed the write in time")
         return Position(*numbers)
 
-    async def read(self, after: Position, wait: float = 0) -> list[Entry]:
+    async def read(self, after: Position, wait: float = 0) -> list[LogEntry]:
         async with self._errors():
             streams = await self._redis.xread(
                 {self._keys[1]: after.sequence}, READ_ENTRIES, round(wait * 1000) or None
@@ -213,9 +213,9 @@ def _chunks(buffers: Sequence[memoryview]) -> Iterator[memoryview]:
             yield buffer[start : start + CHUNK_BYTES]
 
 
-def _entry(name: bytes, fields: dict[bytes, bytes]) -> Entry:
+def _entry(name: bytes, fields: dict[bytes, bytes]) -> LogEntry:
     sequence = int(name.partition(b"-")[0])
-    return Entry(
+    return LogEntry(
         Position(sequence, int(fields.get(b"stamp", 0))),
         Position(sequence - 1, int(fields.get(b"previous", 0))),
         fields.get(b"payload", b""),

@@ -18,8 +18,8 @@ from driftrec.store.base import (
     FORMAT,
     ORIGIN,
     READ_ENTRIES,
-    Entry,
     Index,
+    LogEntry,
     Position,
     Status,
     check_format,
@@ -60,7 +60,7 @@ class SqliteStore:
         self._database: sqlite3.Connection
         self._head = ORIGIN
         self._index = Index()
-        self._newest: Entry | None = None  # saves the follower a trip to the thread
+        self._newest: LogEntry | None = None  # saves the follower a trip to the thread
         self._appended = asyncio.Event()
         self._last_erasure: int | None = None  # the last entry that may erase, until it is purged
 
@@ -88,11 +88,11 @@ class SqliteStore:
         if erases:
             self._last_erasure = position.sequence
         await self._sql("INSERT INTO log VALUES (?, ?, ?, ?)", *position, head.stamp, payload)
-        self._head, self._newest = position, Entry(position, head, payload)
+        self._head, self._newest = position, LogEntry(position, head, payload)
         self._appended.set()
         return position
 
-    async def read(self, after: Position, wait: float = 0) -> list[Entry]:
+    async def read(self, after: Position, wait: float = 0) -> list[LogEntry]:
         if after == self._head:
             self._appended.clear()
             with suppress(TimeoutError):
@@ -109,7 +109,7 @@ class SqliteStore:
             READ_ENTRIES,
         )
         return [
-            Entry(Position(sequence, stamp), Position(sequence - 1, previous_stamp), payload)
+            LogEntry(Position(sequence, stamp), Position(sequence - 1, previous_stamp), payload)
             for sequence, stamp, previous_stamp, payload in rows
         ]
 

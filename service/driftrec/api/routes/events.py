@@ -7,8 +7,8 @@ from fastapi import APIRouter, Request
 from msgspec import Meta, Struct
 
 from driftrec.api.answers import NDJSON, Answer
+from driftrec.api.openapi import content, described, options_of
 from driftrec.api.parsing import parse_query, parse_rows, path_id, read_body, service_of
-from driftrec.api.spec import content, described, options_of
 from driftrec.errors import InputError
 from driftrec.fields import MAX_VALUE, parse_id, parse_ids, parse_times, parse_type
 from driftrec.records import Events, Upload

@@ -9,8 +9,8 @@ from fastapi.responses import StreamingResponse
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from driftrec.api.answers import NDJSON, Answer
+from driftrec.api.openapi import content, described
 from driftrec.api.parsing import parse_object, parse_rows, path_id, read_body, service_of
-from driftrec.api.spec import content, described
 from driftrec.fields import (
     MAX_CATEGORIES,
     MAX_TITLE_BYTES,
@@ -98,7 +98,7 @@ async def get_user(request: Request) -> Answer:
     """All that is stored about a user."""
     user, service = path_id(request, "user"), service_of(request)
     steps = (await service.read()).describe_user(user)
-    return _found(await service.fold.finish(steps), "user")
+    return _found(await service.replica.finish(steps), "user")
 
 
 @admin.get(
@@ -130,7 +130,7 @@ async def export(request: Request) -> StreamingResponse:
     """All the stored facts as JSON Lines, which `driftrec send` restores."""
     service = service_of(request)
     await service.read()
-    return StreamingResponse(service.fold.export(), media_type=NDJSON)
+    return StreamingResponse(service.replica.export(), media_type=NDJSON)
 
 
 def _change(item: Item, row: int) -> ItemChange:

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Request
 from msgspec import Meta, Struct
 
 from driftrec.api.answers import Answer
+from driftrec.api.openapi import content, described, options_of
 from driftrec.api.parsing import (
     parse_object,
     parse_query,
@@ -17,7 +18,6 @@ from driftrec.api.parsing import (
     read_body,
     service_of,
 )
-from driftrec.api.spec import content, described, options_of
 from driftrec.engine import Listing, ListRequest
 from driftrec.errors import InputError
 from driftrec.fields import MAX_BATCH, MAX_LIST, parse_id, parse_ids, parse_type

@@ -7,8 +7,8 @@ from msgspec import Struct
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from driftrec.api.answers import Answer
+from driftrec.api.openapi import content, described
 from driftrec.api.parsing import service_of
-from driftrec.api.spec import content, described
 
 public = APIRouter(tags=["Operations"])
 admin = APIRouter(tags=["Operations"])

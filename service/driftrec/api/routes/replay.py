@@ -11,13 +11,13 @@ from pydantic import TypeAdapter, ValidationError
 from starlette.types import Receive, Scope, Send
 
 from driftrec.api.answers import NDJSON, Answer
+from driftrec.api.openapi import content, described
 from driftrec.api.parsing import query_fields, service_of
-from driftrec.api.spec import content, described
 from driftrec.errors import DriftrecError, InputError
 from driftrec.evaluation import ReplayOptions
 from driftrec.logfile import ReadOptions
 from driftrec.models import parse_spec
-from driftrec.options import Weights
+from driftrec.options import EventWeights
 
 admin = APIRouter(tags=["Replay"])
 
@@ -61,7 +61,7 @@ def _parse_options(query: bytes, weights: dict[str, float]) -> dict[str, Any]:
     fields = query_fields(query, _QUERY, _LISTS)
     fields["models"] = [str(parse_spec(text)) for text in fields.pop("model", [])]
     try:
-        changes: Any = TypeAdapter(Weights).validate_python(fields.get("weights", ""))
+        changes: Any = TypeAdapter(EventWeights).validate_python(fields.get("weights", ""))
         options = _Options.model_validate(fields | {"weights": weights | changes})
     except ValidationError as error:
         first = error.errors()[0]

@@ -6,7 +6,7 @@ It changes nothing. Each stage reads only what the stage before it loaded one ev
 from typing import Any
 
 from driftrec.engine.kernels.world import Stream
-from driftrec.kernels.histories import Histories, prefetch_ends, taken, taken_count
+from driftrec.kernels.histories import Histories, positive_count, positive_event, prefetch_ends
 from driftrec.kernels.jit import inlined, unsigned, wide
 from driftrec.kernels.lanes import prefetch
 from driftrec.models.base import expect
@@ -20,7 +20,7 @@ _EVENTS_RECALLED = 32
 def _newly_recalled(model: Any, histories: Histories, stream: Stream, position: int) -> int:
     """How many past events are worth loading: none within one user's run of events."""
     user = wide(stream.users[position])
-    count = min(taken_count(histories, user), model.scorer.reach, _EVENTS_RECALLED)
+    count = min(positive_count(histories, user), model.scorer.history_length, _EVENTS_RECALLED)
     return 0 if user == stream.users[position - 1] else int(count)
 
 
@@ -30,11 +30,11 @@ def look_ahead(model: Any, histories: Histories, stream: Stream, position: int) 
     prefetch(histories.blocks, (max(0, users[position + STAGES]), 0, 0))
     prefetch_ends(histories, wide(users[position + 3]), wide(items[position + 3]))
     for back in range(_newly_recalled(model, histories, stream, position + 2)):
-        earlier = unsigned(taken(histories, wide(users[position + 2]), back)[0])
+        earlier = unsigned(positive_event(histories, wide(users[position + 2]), back)[0])
         prefetch(items, earlier)
         prefetch(stream.times, earlier)
         prefetch(stream.types, earlier)
     for back in range(_newly_recalled(model, histories, stream, position + 1)):
-        earlier = unsigned(taken(histories, wide(users[position + 1]), back)[0])
+        earlier = unsigned(positive_event(histories, wide(users[position + 1]), back)[0])
         expect(model, unsigned(items[earlier]))
     expect(model, unsigned(items[position + 1]))

@@ -6,7 +6,7 @@ import numpy as np
 
 from driftrec.engine.kernels.world import Source, Stream, World, filter_for, recall
 from driftrec.kernels.arrays import Array
-from driftrec.kernels.histories import COUNT, PASSED, TAKEN, Histories, entry_of
+from driftrec.kernels.histories import COUNT, OTHER, POSITIVE, Histories, entry_of
 from driftrec.kernels.jit import inlined, kernel, unsigned
 from driftrec.kernels.keys import count_above, item_of, move_best_first, score_of
 from driftrec.kernels.ranking import clear_query
@@ -23,9 +23,9 @@ class Question(NamedTuple):
     among: Array  # the distinct items to choose from; empty for all
     excluded: Array
     include_seen: bool
-    likeness: bool  # as in `Asker`; such a list is not rescored
+    likeness: bool  # as in `Query`; such a list is not rescored
     now: float
-    as_stranger: bool = False  # answer even for an asker with no history
+    as_stranger: bool = False  # answer even for an query with no history
 
 
 @inlined
@@ -53,9 +53,9 @@ def answer(
 ) -> int:
     """Fill `items` and `scores` with the best eligible items. Returns their number, or NO_LIST."""
     scorer, keys = model.scorer, world.keys
-    asker = recall(world, source, question.user, question.lent, scorer, question.likeness)
+    query = recall(world, source, question.user, question.lent, scorer, question.likeness)
     clear_query(scorer)
-    if not (asker.events or question.as_stranger) or not prepare(model, asker):
+    if not (query.events or question.as_stranger) or not prepare(model, query):
         return NO_LIST
     if not len(items):
         return 0
@@ -68,7 +68,7 @@ def answer(
     if count > shortlist > 0:
         move_best_first(keys, count, shortlist)
     if shortlist:
-        rescore(model, asker, keys, shortlist)
+        rescore(model, query, keys, shortlist)
     if shortlist > len(items):
         move_best_first(keys, shortlist, len(items))
         count = shortlist = len(items)
@@ -107,7 +107,7 @@ def items_of_types(
 ) -> int:
     """Fill `items` with those of a user's events of the flagged types. Returns their number."""
     count = 0
-    for kind in (TAKEN, PASSED):
+    for kind in (POSITIVE, OTHER):
         for index in range(histories.blocks[user, kind, COUNT]):
             position = unsigned(entry_of(histories, user, kind, index)[0])
             if is_wanted[unsigned(stream.types[position])]:

@@ -21,22 +21,22 @@ from driftrec.kernels.histories import (
     SEEN,
     Histories,
     cells_needed,
+    positive_count,
+    positive_event,
     record,
-    standing,
-    taken,
-    taken_count,
-    touched_by,
+    seen_by,
+    seen_state,
 )
 from driftrec.kernels.jit import inlined, kernel, wide
 from driftrec.kernels.keys import count_above, item_of, key_of
 from driftrec.kernels.ranking import clear_query, score
 from driftrec.kernels.scan import NO_FLOOR, Filter, Search, collect, is_eligible
-from driftrec.models.base import DAY, Asker, Event, Pool, learn, predict, prepare, rescore
+from driftrec.models.base import DAY, Event, Pool, Query, learn, predict, prepare, rescore
 from driftrec.models.trending import add_heat
 
 UNSCORED, MISS = -1, 0  # beside the ranks, which start at 1
-_ECHO_SECONDS = DAY  # within this, a user's repeats of an item add no popularity
-_ECHO_REACH = 128
+_QUICK_SECONDS = DAY  # within this, a user's repeats of an item add no popularity
+_QUICK_EVENTS = 128
 
 
 class Trial(NamedTuple):
@@ -54,7 +54,7 @@ class Trial(NamedTuple):
 
 
 @inlined
-def _rank(model: Any, world: World, asker: Asker, only: Filter, item: int, k: int) -> int:
+def _rank(model: Any, world: World, query: Query, only: Filter, item: int, k: int) -> int:
     scorer, keys = model.scorer, world.keys
     key, above = key_of(score(scorer, item), item), scorer.shortlist
     if scorer.shortlist:
@@ -62,7 +62,7 @@ def _rank(model: Any, world: World, asker: Asker, only: Filter, item: int, k: in
             scorer, only, keys, Search(scorer.shortlist, NO_FLOOR, key, world.nothing, 1)
         )
         if count_above(keys, 0, count, key) < count:
-            rescore(model, asker, keys, count)
+            rescore(model, query, keys, count)
             for index in range(count):
                 if item_of(keys[index]) == item:
                     above = count_above(keys, 0, count, keys[index])
@@ -74,45 +74,50 @@ def _rank(model: Any, world: World, asker: Asker, only: Filter, item: int, k: in
 @inlined
 def _count_eligible(world: World, only: Filter) -> int:
     """The known items, less those that the user's own events hide."""
-    count, touched = int(world.counts[KNOWN]), only.touched
-    for cell in range(touched.first_line * WIDTH, (touched.first_line + touched.lines) * WIDTH):
-        item = wide(abs(touched.cells[cell]) - 1)
-        count -= item >= 0 and world.known[item] and standing(touched, item) >= only.hide_from
+    count, seen = int(world.counts[KNOWN]), only.seen
+    for cell in range(seen.first_line * WIDTH, (seen.first_line + seen.lines) * WIDTH):
+        item = wide(abs(seen.cells[cell]) - 1)
+        count -= item >= 0 and world.known[item] and seen_state(seen, item) >= only.hide_from
     return count
 
 
 @inlined
-def _credit(histories: Histories, source: Source, position: int) -> tuple[float, int]:
+def _popularity_weight(histories: Histories, source: Source, position: int) -> tuple[float, int]:
     """What a repeat adds to popularity, and how many quick repeats came before it.
 
     It adds only what it weighs above those, so a purchase after a view counts and a flood does not.
     """
     stream, weights = source.stream, source.weights
-    user, heaviest, echoes = stream.users[position], 0.0, 0
-    for back in range(taken_count(histories, user)):
-        earlier, _ = taken(histories, user, back)
-        if stream.times[earlier] < stream.times[position] - _ECHO_SECONDS:
+    user, heaviest, quick_repeats = stream.users[position], 0.0, 0
+    for back in range(positive_count(histories, user)):
+        earlier, _ = positive_event(histories, user, back)
+        if stream.times[earlier] < stream.times[position] - _QUICK_SECONDS:
             break
-        if back == _ECHO_REACH:
-            return 0.0, echoes
+        if back == _QUICK_EVENTS:
+            return 0.0, quick_repeats
         if stream.items[earlier] == stream.items[position]:
-            heaviest, echoes = max(heaviest, weights[stream.types[earlier]]), echoes + 1
-    return max(0.0, weights[stream.types[position]] - heaviest), echoes
+            heaviest, quick_repeats = (
+                max(heaviest, weights[stream.types[earlier]]),
+                quick_repeats + 1,
+            )
+    return max(0.0, weights[stream.types[position]] - heaviest), quick_repeats
 
 
 @inlined
 def _learn(
-    model: Any, world: World, source: Source, asker: Asker, position: int, is_repeat: bool
+    model: Any, world: World, source: Source, query: Query, position: int, is_repeat: bool
 ) -> None:
     stream, counts = source.stream, world.counts
     item, weight = wide(stream.items[position]), source.weights[stream.types[position]]
-    credit, echoes = _credit(world.histories, source, position) if is_repeat else (weight, 0)
+    popularity_weight, quick_repeats = (
+        _popularity_weight(world.histories, source, position) if is_repeat else (weight, 0)
+    )
     event = Event(
         item,
         stream.times[position],
         weight,
-        credit,
-        echoes,
+        popularity_weight,
+        quick_repeats,
         stream.values[position] if position < len(stream.values) else np.nan,
         is_repeat,
         not world.known[item],
@@ -125,9 +130,9 @@ def _learn(
         counts[SPAN] = max(counts[SPAN], item + 1)
     learn(
         model,
-        asker,
+        query,
         event,
-        Pool(world.pool, counts[KNOWN], touched_by(world.histories, asker.user)),
+        Pool(world.pool, counts[KNOWN], seen_by(world.histories, query.user)),
     )
     add_heat(world.trending.trend, world.trending.scorer, event)
     counts[LEARNED] += 1
@@ -145,25 +150,25 @@ def run(model: Any, world: World, source: Source, start: int, stop: int, trial: 
         if user != GONE and trial.learn and cells_needed(histories, user) > len(histories.cells):
             return position
         if user != GONE and weight > 0:
-            is_repeat = standing(touched_by(histories, user), item) == SEEN
-            asker = recall(world, source, user, world.nothing, model.scorer, False)
+            is_repeat = seen_state(seen_by(histories, user), item) == SEEN
+            query = recall(world, source, user, world.nothing, model.scorer, False)
             clear_query(model.scorer)
-            has_list = prepare(model, asker)
+            has_list = prepare(model, query)
             if len(trial.predictions):
-                trial.predictions[position] = predict(model, asker, item)
+                trial.predictions[position] = predict(model, query, item)
             if len(trial.ranks) and (trial.include_seen or not is_repeat):
                 only = filter_for(world, source, user, trial.include_seen, trial.now)
                 if len(trial.choices):
                     trial.choices[position] = _count_eligible(world, only)
                 if not is_eligible(only, item):
                     rank = MISS
-                elif trial.fallback and not (has_list and asker.events):
+                elif trial.fallback and not (has_list and query.events):
                     clear_query(world.trending.scorer)
-                    rank = _rank(world.trending, world, asker, only, item, trial.k)
+                    rank = _rank(world.trending, world, query, only, item, trial.k)
                 else:
-                    rank = _rank(model, world, asker, only, item, trial.k) if has_list else MISS
+                    rank = _rank(model, world, query, only, item, trial.k) if has_list else MISS
             if trial.learn:
-                _learn(model, world, source, asker, position, is_repeat)
+                _learn(model, world, source, query, position, is_repeat)
         if user != GONE and trial.learn:
             record(histories, user, item, position, weight)
         if len(trial.ranks):

@@ -10,14 +10,14 @@ from driftrec.kernels.histories import (
     SEEN,
     Histories,
     new_histories,
-    taken,
-    taken_count,
-    touched_by,
+    positive_count,
+    positive_event,
+    seen_by,
 )
 from driftrec.kernels.jit import inlined, kernel, unsigned
 from driftrec.kernels.ranking import Scorer
 from driftrec.kernels.scan import Filter
-from driftrec.models.base import MAX_REACH, Asker, Past, new_past
+from driftrec.models.base import MAX_HISTORY, Past, Query, new_past
 from driftrec.models.trending import TrendingParams, TrendingState, new_trending
 
 GONE = -1  # in place of the user of an erased event
@@ -94,27 +94,27 @@ class Source(NamedTuple):
 @inlined
 def recall(
     world: World, source: Source, user: int, lent: Array, scorer: Scorer, likeness: bool
-) -> Asker:
+) -> Query:
     """Gather the items that came with a request, oldest first, and the user's latest events."""
     past, stream = world.past, source.stream
-    borrowed = min(len(lent), MAX_REACH)
+    borrowed = min(len(lent), MAX_HISTORY)
     for back in range(borrowed):
         past.items[back], past.times[back] = lent[len(lent) - 1 - back], np.inf
         past.weights[back], past.repeats[back] = 1, False
-    own = taken_count(world.histories, user)
-    length = max(borrowed, min(borrowed + own, scorer.reach))
+    own = positive_count(world.histories, user)
+    length = max(borrowed, min(borrowed + own, scorer.history_length))
     for back in range(borrowed, length):
-        signed, is_repeat = taken(world.histories, user, back - borrowed)
+        signed, is_repeat = positive_event(world.histories, user, back - borrowed)
         position, entry = unsigned(signed), unsigned(back)
         past.items[entry], past.repeats[entry] = stream.items[position], is_repeat
         if scorer.is_timed:
             past.times[entry] = stream.times[position]
             past.weights[entry] = source.weights[unsigned(stream.types[position])]
-    return Asker(user, past, length, borrowed, borrowed + own, likeness)
+    return Query(user, past, length, borrowed, borrowed + own, likeness)
 
 
 @inlined
 def filter_for(world: World, source: Source, user: int, include_seen: bool, now: float) -> Filter:
     hide_from = DISLIKED if include_seen else SEEN
-    touched, span = touched_by(world.histories, user), world.counts[SPAN]
-    return Filter(touched, hide_from, world.known, world.excluded, source.expiry, now, span)
+    seen, span = seen_by(world.histories, user), world.counts[SPAN]
+    return Filter(seen, hide_from, world.known, world.excluded, source.expiry, now, span)

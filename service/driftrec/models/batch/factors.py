@@ -11,7 +11,7 @@ from pydantic import Field
 from driftrec.kernels.arrays import Array, PerUser, padded, zeros
 from driftrec.kernels.ranking import Scorer, new_scorer, refresh_all_bounds
 from driftrec.kernels.vectors import LIMIT, add_scaled, dot
-from driftrec.models.base import Asker, predicts, prepares
+from driftrec.models.base import Query, predicts, prepares
 from driftrec.models.batch.cells import Cells, Scale, on_scale
 from driftrec.models.batch.schedule import BatchParams
 
@@ -40,7 +40,7 @@ class Side(NamedTuple):
 
 def new_factors(params: FactorParams) -> FactorState:
     width = padded(max(_LEAST_WIDTH, params.factors))
-    scorer = new_scorer(width, reach=0)
+    scorer = new_scorer(width, history_length=0)
     return FactorState(scorer, zeros((0, width)), zeros(0), zeros(0, np.bool_), Scale())
 
 
@@ -69,16 +69,20 @@ def fitted(state: FactorState, cells: Cells, users: Side, items: Side) -> Factor
 
 
 @prepares(FactorState)
-def _prepare(state: FactorState, asker: Asker) -> bool:
-    if asker.user < 0 or not state.is_fitted[asker.user]:
+def _prepare(state: FactorState, query: Query) -> bool:
+    if query.user < 0 or not state.is_fitted[query.user]:
         return False
-    add_scaled(state.scorer.query, 0, 1.0, state.user_vectors, asker.user)
+    add_scaled(state.scorer.query_vector, 0, 1.0, state.user_vectors, query.user)
     return True
 
 
 @predicts(FactorState)
-def _predict(state: FactorState, asker: Asker, item: int) -> float:
+def _predict(state: FactorState, query: Query, item: int) -> float:
     scorer, scale = state.scorer, state.scale
     item_bias = scorer.priors[item] if scorer.priors[item] >= -LIMIT else 0.0
-    score = state.user_biases[asker.user] + item_bias + dot(scorer.query, 0, scorer.vectors, item)
+    score = (
+        state.user_biases[query.user]
+        + item_bias
+        + dot(scorer.query_vector, 0, scorer.vectors, item)
+    )
     return on_scale(scale, scale.mean + scale.deviation * score)

@@ -14,8 +14,8 @@ from pydantic import Field
 
 from driftrec.kernels.arrays import Array, Fixed, PerItem, PerUser, zeros
 from driftrec.kernels.jit import inlined, unsigned
-from driftrec.kernels.ranking import Scorer, new_scorer, single_out
-from driftrec.models.base import Asker, Batch, Model, predicts, prepares
+from driftrec.kernels.ranking import Scorer, add_candidate, new_scorer
+from driftrec.models.base import Batch, Model, Query, predicts, prepares
 from driftrec.models.batch.cells import (
     Rows,
     Scale,
@@ -58,7 +58,7 @@ class KnnState(NamedTuple):
 
 
 def _new_state(by_user: bool, _: KnnParams) -> KnnState:
-    scorer, none = new_scorer(factors=0, reach=0), zeros(0, np.float64)
+    scorer, none = new_scorer(factors=0, history_length=0), zeros(0, np.float64)
     return KnnState(scorer, no_rows(), no_rows(), none, none, none, Scale(), by_user)
 
 
@@ -96,15 +96,15 @@ def _span(rows: Rows, row: int) -> tuple[int, int]:
 
 
 @prepares(KnnState)
-def _prepare(state: KnnState, asker: Asker) -> bool:
+def _prepare(state: KnnState, query: Query) -> bool:
     scorer, first, second = state.scorer, state.first, state.second
-    start, stop = _span(first, asker.user)
+    start, stop = _span(first, query.user)
     for cell in range(start, stop):
         between, share = first.columns[cell], first.values[cell]
         for entry in range(second.starts[between], second.starts[between + 1]):
-            place = unsigned(single_out(scorer, unsigned(second.columns[unsigned(entry)])))
+            place = unsigned(add_candidate(scorer, unsigned(second.columns[unsigned(entry)])))
             scorer.bases[place] += share * second.values[unsigned(entry)]
-    return bool(scorer.singled_count[0])
+    return bool(scorer.candidate_count[0])
 
 
 @inlined
@@ -119,10 +119,10 @@ def _find(rows: Rows, row: int, column: int) -> int:
 
 
 @predicts(KnnState)
-def _predict(state: KnnState, asker: Asker, item: int) -> float:
+def _predict(state: KnnState, query: Query, item: int) -> float:
     first, second, scale = state.first, state.second, state.scale
     votes = weights = 0.0
-    start, stop = _span(first, asker.user)
+    start, stop = _span(first, query.user)
     for cell in range(start, stop):
         neighbour = first.columns[cell]
         entry = _find(second, neighbour, item)
@@ -133,9 +133,9 @@ def _predict(state: KnnState, asker: Asker, item: int) -> float:
             votes += similarity * (rating - state.centres[neighbour])
             weights += abs(similarity)
     if weights:
-        estimate = state.centres[asker.user if state.by_user else item] + votes / weights
+        estimate = state.centres[query.user if state.by_user else item] + votes / weights
     else:
-        estimate = scale.mean + state.user_means[asker.user] + state.item_means[item]
+        estimate = scale.mean + state.user_means[query.user] + state.item_means[item]
     return on_scale(scale, estimate)
 
 

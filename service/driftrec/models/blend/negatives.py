@@ -6,13 +6,13 @@ import numpy as np
 
 from driftrec.kernels.arrays import WIDTH, Array, Scratch, zeros
 from driftrec.kernels.draws import below, draw
-from driftrec.kernels.histories import UNSEEN, standing
+from driftrec.kernels.histories import UNSEEN, seen_state
 from driftrec.kernels.jit import inlined, unsigned
 from driftrec.kernels.lanes import at_least, load, lowest_bit, prefetch, spread, store, total
-from driftrec.kernels.ranking import Scorer, single_out
+from driftrec.kernels.ranking import Scorer, add_candidate
 from driftrec.kernels.scan import first_lanes
 from driftrec.kernels.vectors import exp2, prefetch_row
-from driftrec.models.base import Asker, Event, Pool
+from driftrec.models.base import Event, Pool, Query
 from driftrec.models.blend.activity import Activity, draw_recent
 
 _LIKELY, _RECENT, _UNIFORM = 0.4, 0.4, 0.2  # shares of the draws
@@ -23,10 +23,10 @@ _NEVER = -1e9
 
 
 class Negatives(NamedTuple):
-    chances: Scratch  # of being drawn as likely, by place among the items that are singled out
+    chances: Scratch  # of being drawn as likely, by place among the candidates
     drawn: Scratch  # by place
     noise: Scratch  # uniform numbers, read from a random offset
-    blind: Scratch  # the draws that do not depend on the asker
+    blind: Scratch  # the draws that do not depend on the query
     wanted: int
 
 
@@ -37,20 +37,20 @@ def new_negatives(wanted: int, places: int) -> Negatives:
 
 
 @inlined
-def _set_chances(negatives: Negatives, scorer: Scorer, asker: Asker, with_seen: bool) -> None:
-    chances, linked = negatives.chances, scorer.singled_count[0]
-    for place in range(linked):
+def _set_chances(negatives: Negatives, scorer: Scorer, query: Query, with_seen: bool) -> None:
+    chances, candidates = negatives.chances, scorer.candidate_count[0]
+    for place in range(candidates):
         chances[place] = scorer.bases[place]
-    store(chances, linked, spread(_NEVER))
-    for back in range(0 if with_seen else min(asker.length, _SEEN_STRUCK)):
-        slot = scorer.slots[unsigned(asker.past.items[back])]
-        chances[unsigned(slot - 1 if slot else linked)] = _NEVER
+    store(chances, candidates, spread(_NEVER))
+    for back in range(0 if with_seen else min(query.length, _SEEN_STRUCK)):
+        slot = scorer.slots[unsigned(query.past.items[back])]
+        chances[unsigned(slot - 1 if slot else candidates)] = _NEVER
     sums = spread(1e-12)
-    for place in range(0, linked, WIDTH):
+    for place in range(0, candidates, WIDTH):
         store(chances, place, exp2(load(chances, place) * _SHARPNESS))
         sums += load(chances, place)
     scale = _LIKELY * negatives.wanted / total(sums)
-    for place in range(0, linked, WIDTH):
+    for place in range(0, candidates, WIDTH):
         store(chances, place, load(chances, place) * scale)
 
 
@@ -79,9 +79,9 @@ def _offer(
     count: int,
     item: int,
 ) -> int:
-    if count == len(items) - 1 or not (with_seen or standing(pool.touched, item) == UNSEEN):
+    if count == len(items) - 1 or not (with_seen or seen_state(pool.seen, item) == UNSEEN):
         return count
-    place = unsigned(single_out(scorer, item))
+    place = unsigned(add_candidate(scorer, item))
     is_new, negatives.drawn[place] = not negatives.drawn[place], True
     items[count] = item
     return count + is_new
@@ -92,23 +92,23 @@ def draw_samples(
     negatives: Negatives,
     scorer: Scorer,
     activity: Activity,
-    asker: Asker,
+    query: Query,
     event: Event,
     pool: Pool,
     with_seen: bool,
     items: Array,
 ) -> int:
     """Fill `items` with the event's item and then distinct negatives. Returns their number."""
-    linked, stream = scorer.singled_count[0], draw(event.stream, 2)
+    candidates, stream = scorer.candidate_count[0], draw(event.stream, 2)
     _draw_blindly(negatives, scorer, activity, pool, stream)
-    _set_chances(negatives, scorer, asker, with_seen)
+    _set_chances(negatives, scorer, query, with_seen)
     count = _offer(negatives, scorer, pool, True, items, 0, unsigned(event.item))
     offset = below(stream, -1, _NOISE)
-    for start in range(0, linked, WIDTH):
+    for start in range(0, candidates, WIDTH):
         bits = at_least(load(negatives.chances, start), load(negatives.noise, start + offset))
-        bits &= first_lanes(linked - start)
+        bits &= first_lanes(candidates - start)
         while bits:
-            item = unsigned(scorer.singled[start + lowest_bit(bits)])
+            item = unsigned(scorer.candidates[start + lowest_bit(bits)])
             count = _offer(negatives, scorer, pool, with_seen, items, count, item)
             bits &= bits - 1
     for index in range(len(negatives.blind)):
@@ -117,7 +117,7 @@ def draw_samples(
     for index in range(count):
         place = unsigned(scorer.slots[unsigned(items[index])] - 1)
         negatives.drawn[place] = False
-        if place >= linked:
+        if place >= candidates:
             negatives.chances[place] = 0
     return count
 

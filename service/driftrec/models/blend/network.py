@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftrec.kernels.arrays import WIDTH, Array, Scratch, zeros
+from driftrec.kernels.arrays import WIDTH, Array, Scratch, padded, zeros
 from driftrec.kernels.jit import inlined
 from driftrec.kernels.lanes import (
     Lanes,
@@ -19,12 +19,11 @@ from driftrec.kernels.lanes import (
     total,
     where_positive,
 )
+from driftrec.models.blend.features import CONTEXT_FEATURES, ITEM_FEATURES
 from driftrec.models.blend.weights import Weights, add_gradient, new_weights
 
-FEATURES = 2 * WIDTH  # of an item
-_CONTEXT = WIDTH  # features of the asker
 _UNITS = 2 * WIDTH
-_OUTPUT = FEATURES + _CONTEXT  # the last row of weights
+_OUTPUT = ITEM_FEATURES + CONTEXT_FEATURES  # the last row of weights
 
 
 class Network(NamedTuple):
@@ -36,7 +35,7 @@ class Network(NamedTuple):
 def new_network(rows: int) -> Network:
     initial = np.random.RandomState(0).normal(0, 0.2, (_OUTPUT + 1, _UNITS))
     initial[_OUTPUT] *= 0.1
-    return Network(new_weights(initial), zeros(_CONTEXT), zeros((rows, _UNITS)))
+    return Network(new_weights(initial), zeros(padded(CONTEXT_FEATURES)), zeros((rows, _UNITS)))
 
 
 @inlined
@@ -55,13 +54,13 @@ def correct(network: Network, features: Array, count: int, scores: Array) -> Non
     """Add the network's output for each row of features to its score."""
     weights = network.weights.values
     low_start = high_start = spread(0.0)
-    for index in range(_CONTEXT):
+    for index in range(CONTEXT_FEATURES):
         value = network.context[index]
-        low_start = multiply_add(value, load(weights, (FEATURES + index, 0)), low_start)
-        high_start = multiply_add(value, load(weights, (FEATURES + index, WIDTH)), high_start)
+        low_start = multiply_add(value, load(weights, (ITEM_FEATURES + index, 0)), low_start)
+        high_start = multiply_add(value, load(weights, (ITEM_FEATURES + index, WIDTH)), high_start)
     for row in range(0, count, 2):
         low, high, next_low, next_high = low_start, high_start, low_start, high_start
-        for index in range(FEATURES):
+        for index in range(ITEM_FEATURES):
             to_low, to_high = load(weights, (index, 0)), load(weights, (index, WIDTH))
             value, next_value = features[row, index], features[row + 1, index]
             low, high = multiply_add(value, to_low, low), multiply_add(value, to_high, high)
@@ -72,37 +71,39 @@ def correct(network: Network, features: Array, count: int, scores: Array) -> Non
 
 
 @inlined
-def _blame_units(network: Network, count: int, errors: Array) -> None:
-    """Replace each unit's activation with its share of the error."""
+def _backpropagate_output(network: Network, count: int, errors: Array) -> None:
+    """Replace each unit's activation with the gradient by its input."""
     for column in range(0, _UNITS, WIDTH):
         outputs = load(network.weights.values, (_OUTPUT, column))
-        to_output = all_blame = spread(0.0)
+        to_output = summed = spread(0.0)
         for row in range(count):
             activation = load(network.hidden, (row, column))
             to_output = multiply_add(errors[row], activation, to_output)
-            blame = where_positive(activation, outputs * errors[row])
-            store(network.hidden, (row, column), blame)
-            all_blame += blame
+            delta = where_positive(activation, outputs * errors[row])
+            store(network.hidden, (row, column), delta)
+            summed += delta
         add_gradient(network.weights, _OUTPUT, column, to_output)
-        for index in range(_CONTEXT):
+        for index in range(CONTEXT_FEATURES):
             add_gradient(
-                network.weights, FEATURES + index, column, all_blame * network.context[index]
+                network.weights, ITEM_FEATURES + index, column, summed * network.context[index]
             )
 
 
 @inlined
-def propagate(network: Network, features: Array, count: int, errors: Array) -> None:
+def backpropagate(network: Network, features: Array, count: int, errors: Array) -> None:
     """Add to the gradient, right after `correct` on the same features."""
-    _blame_units(network, count, errors)
-    for index in range(0, FEATURES, 2):
+    _backpropagate_output(network, count, errors)
+    for index in range(0, ITEM_FEATURES, 2):
+        following = min(index + 1, ITEM_FEATURES - 1)
         low = high = next_low = next_high = spread(0.0)
         for row in range(count):
             of_low, of_high = load(network.hidden, (row, 0)), load(network.hidden, (row, WIDTH))
-            value, next_value = features[row, index], features[row, index + 1]
+            value, next_value = features[row, index], features[row, following]
             low, high = multiply_add(value, of_low, low), multiply_add(value, of_high, high)
             next_low = multiply_add(next_value, of_low, next_low)
             next_high = multiply_add(next_value, of_high, next_high)
         add_gradient(network.weights, index, 0, low)
         add_gradient(network.weights, index, WIDTH, high)
-        add_gradient(network.weights, index + 1, 0, next_low)
-        add_gradient(network.weights, index + 1, WIDTH, next_high)
+        if following > index:
+            add_gradient(network.weights, following, 0, next_low)
+            add_gradient(network.weights, following, WIDTH, next_high)

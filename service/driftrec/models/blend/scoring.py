@@ -1,103 +1,119 @@
 """How `blend` scores: linearly over all items, then with the network over the best of them."""
 
+import numpy as np
+
 from driftrec.kernels.arrays import WIDTH, Array
 from driftrec.kernels.jit import inlined, unsigned
 from driftrec.kernels.keys import item_of, key_of
-from driftrec.kernels.lanes import Lanes, assume_width, load, store, total
+from driftrec.kernels.lanes import assume_width, load, store, total
 from driftrec.kernels.vectors import dots, prefetch_row
-from driftrec.models.base import Asker, prepares, rescores
+from driftrec.models.base import Query, prepares, rescores
 from driftrec.models.blend.activity import as_features, counts_of, draw_chances, now
-from driftrec.models.blend.context import describe_asker, mood
-from driftrec.models.blend.evidence import evidence_for, gather, set_bases
+from driftrec.models.blend.context import describe_query, recency_bucket
+from driftrec.models.blend.embeddings import BRIEF, LONG, set_query
+from driftrec.models.blend.features import COLUMN, COUNT_LANES, FIRST_SUM, SUM_LANES
 from driftrec.models.blend.network import correct
-from driftrec.models.blend.state import (
-    AFFINITY_SCALE,
-    BRIEF_FEATURE,
-    EVIDENCE_FEATURES,
-    LONG_FEATURE,
-    REPEATS,
-    SCORE_FEATURE,
-    BlendState,
-)
-from driftrec.models.blend.taste import BRIEF, LONG, set_query
+from driftrec.models.blend.state import AFFINITY_SCALE, REPEATS, BlendState
+from driftrec.models.blend.sums import gather, set_bases, sums_of
 
 _LIKENESS_PRIOR = 0.25  # what is left of popularity in a list of similar items
 
 
 @inlined
-def evidence_row(state: BlendState, asker: Asker) -> int:
-    """The row of the mix that weighs evidence for this asker."""
-    return 1 + mood(asker, now(state.activity))
+def row_for_sums(state: BlendState, query: Query) -> int:
+    """The row of the mix that weighs the sums for this query."""
+    return 1 + recency_bucket(query, now(state.activity))
 
 
 @inlined
-def prior_of(state: BlendState, counts: Lanes) -> float:
-    prior: float = total(as_features(counts) * load(state.mix.values, (0, 0)))
+def prior_of(state: BlendState, item: int) -> np.float32:
+    prior = np.float32(0)
+    for column in range(0, COUNT_LANES, WIDTH):
+        features = as_features(counts_of(state.activity, item, column))
+        prior += total(features * load(state.mix.values, (0, column)))
     return prior
 
 
 @prepares(BlendState)
-def _prepare(state: BlendState, asker: Asker) -> bool:
+def _prepare(state: BlendState, query: Query) -> bool:
     scorer, mix, time = state.scorer, state.mix.values, now(state.activity)
-    if asker.likeness:
+    if query.likeness:
         scorer.prior_weight[0] = _LIKENESS_PRIOR
-    brief, long = mix[0, BRIEF_FEATURE] * AFFINITY_SCALE, mix[0, LONG_FEATURE] * AFFINITY_SCALE
-    set_query(state.taste, scorer, asker, brief, long)
-    gather(state.evidence, scorer, state.links, asker, time, state.tallies[REPEATS] > 0)
-    set_bases(state.evidence, scorer, load(mix, (evidence_row(state, asker), 0)))
-    describe_asker(state.network.context, state.activity, state.links, asker, time)
+    brief, long = mix[0, COLUMN.brief_affinity], mix[0, COLUMN.long_affinity]
+    set_query(state.embeddings, scorer, query, brief * AFFINITY_SCALE, long * AFFINITY_SCALE)
+    gather(state.sums, scorer, state.cooccurrence, query, time, state.tallies[REPEATS] > 0)
+    set_bases(state.sums, scorer, mix, row_for_sums(state, query))
+    describe_query(state.network.context, state.activity, state.cooccurrence, query, time)
     return True
 
 
 @inlined
-def _add_affinities(state: BlendState, count: int, part: int, feature: int) -> None:
-    sheet, weight = state.sheet, state.mix.values[0, feature]
-    assume_width(state.taste.parts, state.scorer.blocks)
-    assume_width(state.scorer.vectors, state.scorer.blocks)
-    for start in range(0, count, WIDTH):
-        affinities = dots(state.taste.parts, part, state.scorer.vectors, sheet.items, start)
-        store(sheet.errors, start, affinities * AFFINITY_SCALE)
+def _add_counts(state: BlendState, count: int) -> None:
+    table, recent = state.table, draw_chances(state.activity)
     for row in range(count):
-        sheet.features[row, feature] = sheet.errors[row]
-        sheet.scores[row] += weight * sheet.errors[row]
+        item, prior = unsigned(table.items[row]), np.float32(0)
+        for column in range(0, COUNT_LANES, WIDTH):
+            counts = counts_of(state.activity, item, column)
+            features = as_features(counts)
+            store(table.features, (row, column), features)
+            prior += total(features * load(state.mix.values, (0, column)))
+            if column == 0:
+                table.chances[row] = total(counts * recent)
+        table.priors[row] = table.scores[row] = prior
 
 
 @inlined
-def fill_sheet(state: BlendState, asker: Asker, count: int) -> None:
-    """The features, the prior and the linear score of each of the sheet's items, as of now."""
-    sheet, recent = state.sheet, draw_chances(state.activity)
-    weights = load(state.mix.values, (evidence_row(state, asker), 0))
+def _add_sums(state: BlendState, query: Query, count: int) -> None:
+    table = state.table
+    for column in range(0, SUM_LANES, WIDTH):
+        weights = load(state.mix.values, (row_for_sums(state, query), column))
+        for row in range(count):
+            features = sums_of(state.sums, state.scorer, unsigned(table.items[row]), column)
+            store(table.features, (row, FIRST_SUM + column), features)
+            table.scores[row] += total(features * weights)
+
+
+@inlined
+def _add_affinities(state: BlendState, count: int, part: int, column: int) -> None:
+    table, weight = state.table, state.mix.values[0, column]
+    assume_width(state.embeddings.parts, state.scorer.blocks)
+    assume_width(state.scorer.vectors, state.scorer.blocks)
+    for start in range(0, count, WIDTH):
+        affinities = dots(state.embeddings.parts, part, state.scorer.vectors, table.items, start)
+        store(table.errors, start, affinities * AFFINITY_SCALE)
     for row in range(count):
-        item = unsigned(sheet.items[row])
+        table.features[row, column] = table.errors[row]
+        table.scores[row] += weight * table.errors[row]
+
+
+@inlined
+def fill_table(state: BlendState, query: Query, count: int) -> None:
+    """The features, the prior and the linear score of each of the table's items, as of now."""
+    for row in range(count):
+        item = unsigned(state.table.items[row])
         prefetch_row(state.activity.counts, item)
         prefetch_row(state.activity.stamps, item)
         prefetch_row(state.scorer.vectors, item)
-    for row in range(count):
-        item = unsigned(sheet.items[row])
-        counts = counts_of(state.activity, item)
-        evidence = evidence_for(state.evidence, state.scorer, item)
-        store(sheet.features, (row, 0), as_features(counts))
-        store(sheet.features, (row, EVIDENCE_FEATURES), evidence)
-        sheet.priors[row], sheet.chances[row] = prior_of(state, counts), total(counts * recent)
-        sheet.scores[row] = sheet.priors[row] + total(evidence * weights)
-    for part in (BRIEF, LONG):
-        _add_affinities(state, count, part, BRIEF_FEATURE + part)
+    _add_counts(state, count)  # first, since its spare lanes run into the columns of the others
+    _add_sums(state, query, count)
+    for part, column in ((BRIEF, COLUMN.brief_affinity), (LONG, COLUMN.long_affinity)):
+        _add_affinities(state, count, part, column)
 
 
 @inlined
 def add_network(state: BlendState, count: int) -> None:
-    sheet = state.sheet
+    table = state.table
     for row in range(count):
-        sheet.features[row, SCORE_FEATURE] = (sheet.scores[row] - sheet.priors[row]) * 0.2
-    correct(state.network, sheet.features, count, sheet.scores)
+        table.features[row, COLUMN.personal_score] = (table.scores[row] - table.priors[row]) * 0.2
+    correct(state.network, table.features, count, table.scores)
 
 
 @rescores(BlendState)
-def _rescore(state: BlendState, asker: Asker, keys: Array, count: int) -> None:
-    sheet = state.sheet
+def _rescore(state: BlendState, query: Query, keys: Array, count: int) -> None:
+    table = state.table
     for row in range(count):
-        sheet.items[row] = item_of(keys[row])
-    fill_sheet(state, asker, count)
+        table.items[row] = item_of(keys[row])
+    fill_table(state, query, count)
     add_network(state, count)
     for row in range(count):
-        keys[row] = key_of(sheet.scores[row], sheet.items[row])
+        keys[row] = key_of(table.scores[row], table.items[row])

@@ -8,18 +8,16 @@ from pydantic import Field
 from driftrec.kernels.arrays import WIDTH, Fixed, Scratch, padded, zeros
 from driftrec.kernels.ranking import Scorer, new_scorer
 from driftrec.models.base import Params
-from driftrec.models.blend.activity import INITIAL_WEIGHTS, Activity, new_activity
-from driftrec.models.blend.context import MOODS
-from driftrec.models.blend.evidence import IS_OWN, OWN_REACH, Evidence, new_evidence
-from driftrec.models.blend.links import Links, new_links
+from driftrec.models.blend.activity import Activity, new_activity
+from driftrec.models.blend.context import RECENCY_BUCKETS
+from driftrec.models.blend.cooccurrence import Cooccurrence, new_cooccurrence
+from driftrec.models.blend.embeddings import Embeddings, new_embeddings
+from driftrec.models.blend.features import COUNTS, FIRST_SUM, MATCHES, SUM_LANES, SUMS
 from driftrec.models.blend.negatives import Negatives, new_negatives
-from driftrec.models.blend.network import FEATURES, Network, new_network
-from driftrec.models.blend.taste import Taste, new_taste
+from driftrec.models.blend.network import Network, new_network
+from driftrec.models.blend.sums import OWN_HISTORY, Sums, new_sums
 from driftrec.models.blend.weights import Weights, new_weights
 
-# An item's features: its counts, its linear score (for the network alone), its affinity with each
-# part of the taste, and its evidence.
-SCORE_FEATURE, BRIEF_FEATURE, LONG_FEATURE, EVIDENCE_FEATURES = range(WIDTH - 3, WIDTH + 1)
 AFFINITY_SCALE = 0.25
 MIXED, REPEATS = 0, 1  # in `BlendState.tallies`
 
@@ -30,18 +28,20 @@ class BlendParams(Params):
     factors: int = Field(32, ge=1, le=512, description="Length of each vector")
     learning_rate: float = Field(0.15, ge=0, le=10, description="Step size of the vectors")
     negatives: int = Field(50, ge=5, le=1000, description="Items that an event is compared with")
-    linked: int = Field(48, ge=0, le=OWN_REACH, description="Latest events whose links are read")
+    linked: int = Field(
+        48, ge=0, le=OWN_HISTORY, description="Latest events whose neighbours count"
+    )
     shortlist: int = Field(150, ge=0, le=1000, description="Best items that the network reorders")
 
 
-class Sheet(NamedTuple):
-    """A row for each item that is being looked at closely."""
+class CandidateTable(NamedTuple):
+    """A row for each item of a shortlist, or of the sample that an event is compared with."""
 
     items: Scratch
     features: Scratch
     priors: Scratch
     scores: Scratch
-    plain_scores: Scratch  # without links, and with the affinities at full weight
+    plain_scores: Scratch  # without co-occurrence, and with the affinities at full weight
     chances: Scratch
     errors: Scratch
 
@@ -49,31 +49,33 @@ class Sheet(NamedTuple):
 class BlendState(NamedTuple):
     scorer: Scorer
     activity: Activity
-    links: Links
-    taste: Taste
-    evidence: Evidence
-    mix: Weights  # row 0 weighs counts and affinities; then a row for evidence in each mood
+    cooccurrence: Cooccurrence
+    embeddings: Embeddings
+    sums: Sums
+    mix: Weights  # row 0 weighs counts and matches; then a row for the sums in each recency bucket
     network: Network
     negatives: Negatives
-    sheet: Sheet
+    table: CandidateTable
     tallies: Fixed  # events that the mix has learned from, and repeats
 
 
 def new_state(params: BlendParams) -> BlendState:
     rows = padded(max(2 * params.negatives, params.shortlist) + 1)
-    evidence = new_evidence(params.linked, rows)
-    mix = np.array([INITIAL_WEIGHTS, *[np.where(IS_OWN, 0.5, 1.0)] * MOODS])
-    mix[0, [BRIEF_FEATURE, LONG_FEATURE]] = 0.5 / AFFINITY_SCALE
+    sums = new_sums(params.linked, rows)
+    mix = zeros((1 + RECENCY_BUCKETS, max(padded(FIRST_SUM), SUM_LANES)))
+    mix[0, :FIRST_SUM] = [feature.weight for kind in (COUNTS, MATCHES) for feature in kind.values()]
+    mix[1:, : len(SUMS)] = [feature.weight for feature in SUMS.values()]
+    features = zeros((rows, padded(FIRST_SUM + SUM_LANES)))
     columns = (zeros(rows + WIDTH) for _ in range(5))
     return BlendState(
-        scorer=new_scorer(params.factors, OWN_REACH, params.shortlist),
+        scorer=new_scorer(params.factors, OWN_HISTORY, params.shortlist),
         activity=new_activity(),
-        links=new_links(),
-        taste=new_taste(params.factors, params.learning_rate),
-        evidence=evidence,
+        cooccurrence=new_cooccurrence(),
+        embeddings=new_embeddings(params.factors, params.learning_rate),
+        sums=sums,
         mix=new_weights(mix),
         network=new_network(rows),
-        negatives=new_negatives(params.negatives, len(evidence.rows)),
-        sheet=Sheet(zeros(rows, np.int32), zeros((rows, FEATURES)), *columns),
+        negatives=new_negatives(params.negatives, len(sums.rows)),
+        table=CandidateTable(zeros(rows, np.int32), features, *columns),
         tallies=zeros(2, np.int64),
     )

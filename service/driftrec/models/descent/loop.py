@@ -6,22 +6,22 @@ import numpy as np
 
 from driftrec.kernels.arrays import WIDTH, Array, Scratch, zeros
 from driftrec.kernels.draws import below, draw
-from driftrec.kernels.histories import UNSEEN, standing
+from driftrec.kernels.histories import UNSEEN, seen_state
 from driftrec.kernels.jit import inlined, unsigned
 from driftrec.kernels.lanes import assume_width, load, multiply_add, store
 from driftrec.kernels.ranking import Scorer, refresh_bounds
 from driftrec.kernels.vectors import clamped, dot, flushed, randomise
-from driftrec.models.base import Asker, Event, Pool
-from driftrec.models.descent.devices import new_devices, note_move, rule_of, survey
+from driftrec.models.base import Event, Pool, Query
 from driftrec.models.descent.objectives import BPR, Frame, sigmoid, step_length
 from driftrec.models.descent.params import DescentParams
+from driftrec.models.descent.statistics import new_statistics, note_move, rule_of, survey
 
 NEGATIVES, ITEM_VECTOR, OWN_VECTOR, SURVEY = range(4)  # an event's streams of random draws
 _TRIES = 8  # for each negative; a user may have seen nearly everything
 
 
 class Descent(NamedTuple):
-    devices: Any
+    statistics: Any
     tally: Scratch  # steps, and the sums of their absolute lengths and scores
     negatives: int
     factors: int
@@ -37,7 +37,7 @@ class Descent(NamedTuple):
 
 def new_descent(params: DescentParams) -> Descent:
     sizes = (params.negatives, params.factors, params.learning_rate, params.initial_size)
-    return Descent(new_devices(params), zeros(3, np.float64), *sizes)
+    return Descent(new_statistics(params), zeros(3, np.float64), *sizes)
 
 
 @inlined
@@ -52,7 +52,10 @@ def _step(
     """Move the item's vector along the query, and the row `moved` along the item's vector."""
     length = np.float32(descent.learning_rate) * length
     for column in range(0, moved.shape[1], WIDTH):
-        user_part, item_part = load(scorer.query, (0, column)), load(scorer.vectors, (item, column))
+        user_part, item_part = (
+            load(scorer.query_vector, (0, column)),
+            load(scorer.vectors, (item, column)),
+        )
         user_after = multiply_add(length, item_part, load(moved, (0, column)))
         item_after = multiply_add(length, user_part, item_part)
         if l2:
@@ -61,27 +64,27 @@ def _step(
         item_after = clamped(item_after)
         store(moved, (0, column), clamped(user_after))
         store(scorer.vectors, (item, column), item_after)
-        note_move(descent.devices, column, item_part, item_after)
+        note_move(descent.statistics, column, item_part, item_after)
     refresh_bounds(scorer, item)
 
 
 @inlined
 def descend(
-    descent: Descent, scorer: Scorer, asker: Asker, event: Event, pool: Pool, moved: Array
+    descent: Descent, scorer: Scorer, query: Query, event: Event, pool: Pool, moved: Array
 ) -> None:
     """Step on the event and then on each negative, adding the user's steps to the row `moved`.
 
     Where `moved` is the query itself, each step sees the ones before it.
     """
     assume_width(scorer.vectors, scorer.blocks)
-    assume_width(scorer.query, scorer.blocks)
+    assume_width(scorer.query_vector, scorer.blocks)
     assume_width(moved, scorer.blocks)
     if event.is_new_item:
         initialise(descent, scorer.vectors, event.item, event, ITEM_VECTOR)
-    rule, positive = rule_of(descent.devices), unsigned(event.item)
-    mean, sigma = survey(descent.devices, scorer, event, pool, draw(event.stream, SURVEY))
-    score = dot(scorer.query, 0, scorer.vectors, positive)
-    frame = Frame(mean, sigma, pool.size, min(asker.events + 1, pool.size), float(score))
+    rule, positive = rule_of(descent.statistics), unsigned(event.item)
+    mean, sigma = survey(descent.statistics, scorer, event, pool, draw(event.stream, SURVEY))
+    score = dot(scorer.query_vector, 0, scorer.vectors, positive)
+    frame = Frame(mean, sigma, pool.size, min(query.events + 1, pool.size), float(score))
     # A heavier event counts for more, short of a step that overshoots.
     heavier = np.float32(min(event.weight, max(1.0, 0.5 / descent.learning_rate)))
     length = heavier * step_length(rule, frame, score, 1)
@@ -90,8 +93,8 @@ def descend(
     stream = draw(event.stream, NEGATIVES)
     for attempt in range(_TRIES * descent.negatives):
         item = unsigned(pool.items[unsigned(below(stream, attempt, pool.size))])
-        if standing(pool.touched, item) == UNSEEN and item != event.item:
-            score = dot(scorer.query, 0, scorer.vectors, item)
+        if seen_state(pool.seen, item) == UNSEEN and item != event.item:
+            score = dot(scorer.query_vector, 0, scorer.vectors, item)
             length = step_length(rule, frame, score, 0)
             _step(descent, scorer, item, length, rule.l2, moved)
             if rule.objective == BPR:

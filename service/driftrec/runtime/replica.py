@@ -14,7 +14,7 @@ from driftrec.errors import UnavailableError
 from driftrec.kernels.arrays import Result, Steps
 from driftrec.logfile import EXPORT_HEADER
 from driftrec.records import Configure, Events, Record
-from driftrec.store.base import ORIGIN, Entry, Position
+from driftrec.store.base import ORIGIN, LogEntry, Position
 from driftrec.store.codec import decode_entry
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ _SLICE_SECONDS = 0.0004  # at least, of learning between two turns for reads
 _REMEMBERED_STAMPS = 50_000
 
 
-class Fold:
+class Replica:
     """Only the follower changes this. Requests read the engine at any time."""
 
     def __init__(self) -> None:
@@ -41,7 +41,7 @@ class Fold:
         self._compiled: set[str] = set()
         self._next_pause = 0.0
 
-    async def apply(self, entry: Entry) -> None:
+    async def apply(self, entry: LogEntry) -> None:
         records = decode_entry(entry.payload)
         async with self._between_entries:
             self._whole = False
@@ -89,7 +89,7 @@ class Fold:
             head.sequence <= 1 or head.stamp < self._stamps[0] or head.stamp in self._stamps
         )
 
-    async def reach(self, position: Position, seconds: float) -> None:
+    async def wait_for(self, position: Position, seconds: float) -> None:
         """Wait until all up to `position` is learned."""
         try:
             async with asyncio.timeout(seconds):

@@ -37,7 +37,7 @@ def shared_memory(workers: int) -> Any:
     return RawArray(ctypes.c_double, workers * (1 + len(ROUTES) * _WIDTH))
 
 
-class Board:
+class SharedCounters:
     def __init__(self, memory: Any, worker: int, workers: int) -> None:
         cells = np.frombuffer(memory)
         self._worker = worker

@@ -51,7 +51,7 @@ def source_of(log: Log, options: ReplayOptions) -> Source:
 
 
 @dataclass(frozen=True)
-class Course:
+class Dataset:
     log: Log  # for its ids; the events are the source's
     source: Source
     options: ReplayOptions
@@ -133,7 +133,7 @@ class Course:
         return Batch(stream.users[rows], stream.items[rows], weights, self.values[rows], seed)
 
 
-def course_of(log: Log, options: ReplayOptions) -> Course:
+def dataset_of(log: Log, options: ReplayOptions) -> Dataset:
     if log.times is None and options.period != "auto":
         raise InputError(f"the log has no times, so it has no {options.period}s", field="period")
-    return Course(log, source_of(log, options), options)
+    return Dataset(log, source_of(log, options), options)

@@ -1,6 +1,6 @@
-"""What the thesis adds around an objective: score statistics and rescaling (sections 4.3, 4.4).
+"""The statistics of scores that the thesis's objectives need, and rescaling (sections 4.3, 4.4).
 
-Each hook has an empty form, which plain squared error compiles to, and one for `Devices`.
+Each hook has an empty form, which plain squared error compiles to, and one for `ScoreStatistics`.
 """
 
 import math
@@ -23,11 +23,11 @@ _SIGMA_SOURCES = {"fixed": FIXED, "recent": RECENT, "sample": SAMPLE}
 _PLAIN = Rule()
 
 
-class NoDevices(NamedTuple):
+class NoStatistics(NamedTuple):
     pass
 
 
-class Devices(NamedTuple):
+class ScoreStatistics(NamedTuple):
     rule: Rule
     item_sum: Fixed  # of all item vectors, in double precision
     moves: Scratch  # what this event has added to it
@@ -40,7 +40,7 @@ class Devices(NamedTuple):
     rescale_norm: float
 
 
-def new_devices(params: DescentParams) -> Devices | NoDevices:
+def new_statistics(params: DescentParams) -> ScoreStatistics | NoStatistics:
     rule = Rule(
         get_args(Objective).index(params.objective),
         params.positive_weight,
@@ -52,8 +52,8 @@ def new_devices(params: DescentParams) -> Devices | NoDevices:
         params.rre_power,
     )
     if rule == _PLAIN and not params.rescale_every:
-        return NoDevices()
-    return Devices(
+        return NoStatistics()
+    return ScoreStatistics(
         rule,
         item_sum=zeros(padded(params.factors), np.float64),
         moves=zeros(padded(params.factors)),
@@ -67,22 +67,22 @@ def new_devices(params: DescentParams) -> Devices | NoDevices:
     )
 
 
-def rule_of(devices: Any) -> Rule:
+def rule_of(statistics: Any) -> Rule:
     return _PLAIN  # constants, so the compiler drops every branch that they rule out
 
 
 def survey(
-    devices: Any, scorer: Scorer, event: Event, pool: Pool, stream: np.uint64
+    statistics: Any, scorer: Scorer, event: Event, pool: Pool, stream: np.uint64
 ) -> tuple[float, float]:
     """Take in the event's item, and give the mean and the deviation of the user's scores."""
     return 0.0, 1.0
 
 
-def note_move(devices: Any, column: int, before: Lanes, after: Lanes) -> None:
+def note_move(statistics: Any, column: int, before: Lanes, after: Lanes) -> None:
     """Sixteen columns of an item's vector have changed."""
 
 
-def settle(devices: Any, scorer: Scorer, user_side: Array, event: Event) -> None:
+def settle(statistics: Any, scorer: Scorer, user_side: Array, event: Event) -> None:
     """Finish an event. `user_side` holds the vectors that queries are made of."""
 
 
@@ -90,9 +90,9 @@ surveys, settles = specialisable(survey), specialisable(settle)
 gives_rule, notes_move = specialisable(rule_of), specialisable(note_move)
 
 
-@gives_rule(Devices)
-def _rule_of(devices: Devices) -> Rule:
-    return devices.rule
+@gives_rule(ScoreStatistics)
+def _rule_of(statistics: ScoreStatistics) -> Rule:
+    return statistics.rule
 
 
 @inlined
@@ -108,35 +108,35 @@ def _deviation(scorer: Scorer, items: Array, count: int) -> float:
     """The sample deviation of the scores of the first `count` items."""
     sums = squares = 0.0
     for place in range(count):
-        score = np.float64(dot(scorer.query, 0, scorer.vectors, items[place]))
+        score = np.float64(dot(scorer.query_vector, 0, scorer.vectors, items[place]))
         sums, squares = sums + score, squares + score * score
     return math.sqrt(max(0.0, squares - sums * sums / count) / max(1, count - 1))
 
 
-@surveys(Devices)
+@surveys(ScoreStatistics)
 def _survey(
-    devices: Devices, scorer: Scorer, event: Event, pool: Pool, stream: np.uint64
+    statistics: ScoreStatistics, scorer: Scorer, event: Event, pool: Pool, stream: np.uint64
 ) -> tuple[float, float]:
-    samples, mean = len(devices.recent), 0.0
-    devices.recent[event.number % samples] = event.item
+    samples, mean = len(statistics.recent), 0.0
+    statistics.recent[event.number % samples] = event.item
     if event.is_new_item:
-        devices.deck[pool.size - 1] = event.item
-    for column in range(len(devices.item_sum)):
-        devices.item_sum[column] += event.is_new_item * scorer.vectors[event.item, column]
-        mean += scorer.query[0, column] * devices.item_sum[column]  # equation 4.2
-    mean = mean / pool.size if devices.has_exact_mean else 0.0
-    if devices.sigma_source == FIXED:
-        return mean, devices.sigma
-    items, count = devices.recent, min(samples, event.number + 1)
-    if devices.sigma_source == SAMPLE:
-        items, count = devices.deck, min(samples, pool.size)
+        statistics.deck[pool.size - 1] = event.item
+    for column in range(len(statistics.item_sum)):
+        statistics.item_sum[column] += event.is_new_item * scorer.vectors[event.item, column]
+        mean += scorer.query_vector[0, column] * statistics.item_sum[column]  # equation 4.2
+    mean = mean / pool.size if statistics.has_exact_mean else 0.0
+    if statistics.sigma_source == FIXED:
+        return mean, statistics.sigma
+    items, count = statistics.recent, min(samples, event.number + 1)
+    if statistics.sigma_source == SAMPLE:
+        items, count = statistics.deck, min(samples, pool.size)
         _shuffle_front(items, pool.size, count, stream)
-    return mean, max(devices.sigma, _deviation(scorer, items, count))
+    return mean, max(statistics.sigma, _deviation(scorer, items, count))
 
 
-@notes_move(Devices)
-def _note_move(devices: Devices, column: int, before: Lanes, after: Lanes) -> None:
-    store(devices.moves, column, load(devices.moves, column) + (after - before))
+@notes_move(ScoreStatistics)
+def _note_move(statistics: ScoreStatistics, column: int, before: Lanes, after: Lanes) -> None:
+    store(statistics.moves, column, load(statistics.moves, column) + (after - before))
 
 
 @inlined
@@ -152,16 +152,16 @@ def _rescale(matrix: Array, target: float) -> None:
             matrix[row, column] = min(max(scale * matrix[row, column], -LIMIT), LIMIT)
 
 
-@settles(Devices)
-def _settle(devices: Devices, scorer: Scorer, user_side: Array, event: Event) -> None:
-    is_due = devices.rescale_every > 0 and (event.number + 1) % devices.rescale_every == 0
-    for column in range(len(devices.moves)):
-        moved = devices.item_sum[column] + devices.moves[column]
-        devices.item_sum[column], devices.moves[column] = 0.0 if is_due else moved, 0
+@settles(ScoreStatistics)
+def _settle(statistics: ScoreStatistics, scorer: Scorer, user_side: Array, event: Event) -> None:
+    is_due = statistics.rescale_every > 0 and (event.number + 1) % statistics.rescale_every == 0
+    for column in range(len(statistics.moves)):
+        moved = statistics.item_sum[column] + statistics.moves[column]
+        statistics.item_sum[column], statistics.moves[column] = 0.0 if is_due else moved, 0
     if is_due:
-        _rescale(user_side, devices.rescale_norm)
-        _rescale(scorer.vectors, devices.rescale_norm)
+        _rescale(user_side, statistics.rescale_norm)
+        _rescale(scorer.vectors, statistics.rescale_norm)
         for item in range(len(scorer.vectors)):
             refresh_bounds(scorer, item)
-            for column in range(len(devices.item_sum)):
-                devices.item_sum[column] += scorer.vectors[item, column]
+            for column in range(len(statistics.item_sum)):
+                statistics.item_sum[column] += scorer.vectors[item, column]
