@@ -1,6 +1,6 @@
-"""What each part of `blend` is worth, and how it holds up on repeats, a busy site and a backfill.
+"""What each part of `blend` is worth, and how it holds up on repeats and on a busy site.
 
-python -m loadtest.blend_worth LOG... [--only parts repeats busy backfill]
+python -m loadtest.blend_worth LOG... [--only parts repeats busy]
 """
 
 import argparse
@@ -18,7 +18,7 @@ _CHANGES = (
     *("", "linked=0", "learning_rate=0", "shortlist=0", "linked=0,learning_rate=0,shortlist=0"),
     *("linked=10", "negatives=20", "factors=64", "shortlist=300"),
 )
-_COPIES, _COPIED_EVENTS, _YEAR = 50, 30_000, 365 * 86_400
+_COPIES, _COPIED_EVENTS = 50, 30_000
 
 
 def ndcg(spec, log, **options):
@@ -63,24 +63,8 @@ def busy(logs):
     yield f"{_COPIES} copies, 100 events apart", [ndcg("blend", _busy(log, 100)) for log in logs]
 
 
-def backfill(logs):
-    def after_a_test_event(log):
-        return replace(
-            log,
-            users=np.append(len(log.user_ids), log.users).astype(np.int32),
-            items=np.append(len(log.item_ids), log.items).astype(np.int32),
-            types=np.append(log.types[0], log.types),
-            times=np.append(log.times[-1] + _YEAR, log.times),
-            user_ids=[*log.user_ids, "tester"],
-            item_ids=[*log.item_ids, "probe"],
-        )
-
-    yield "Into an empty service", [ndcg("blend", log) for log in logs]
-    yield "After one test event", [ndcg("blend", after_a_test_event(log)) for log in logs]
-
-
 def main():
-    studies = {study.__name__: study for study in (parts, repeats, busy, backfill)}
+    studies = {study.__name__: study for study in (parts, repeats, busy)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("logs", nargs="+", type=Path)
     parser.add_argument("--only", nargs="+", choices=studies, default=list(studies))

@@ -16,20 +16,22 @@ from pathlib import Path
 import httpx
 import msgspec
 
-from driftrec.engine import Engine, ListRequest, finish
+from driftrec.engine.engine import Engine
+from driftrec.kernels.arrays import finish
+from driftrec.schema.lists import ListRequest
 from driftrec.store.base import ORIGIN
 from driftrec.store.codec import decode_entry
 from driftrec.store.redis import RedisStore
 from driftrec.store.sqlite import SqliteStore
 from loadtest.processes import Bench
-from loadtest.workload import USERS, Writers, export, lists
+from loadtest.workload import USERS, Writers, export, lists, wait_for_builds
 
 
 class CleanFold:
     """An engine that is never interrupted, fed from the store before the log is trimmed."""
 
     def __init__(self):
-        self.engine = None
+        self.engine = Engine()
         self.position = ORIGIN
 
     def follow(self, service, redis):
@@ -48,12 +50,13 @@ class CleanFold:
             for entry in await store.read(self.position):
                 assert entry.previous == self.position, "the log has a gap"
                 for record in decode_entry(entry.payload):
-                    self.engine = self.engine or Engine(record)
                     finish(self.engine.apply(record))
                 self.position = entry.position
         await store.close()
 
     def check(self, service):
+        self.engine.finish_builds()
+        wait_for_builds(service)
         requests = [ListRequest(now=time.time(), user=f"u{user}", n=20) for user in range(USERS)]
         assert lists(service) == msgspec.to_builtins(list(map(self.engine.recommend, requests)))
         assert export(service) == [row for rows in self.engine.export() for row in rows]

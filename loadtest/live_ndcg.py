@@ -16,9 +16,10 @@ from driftrec.logfile import read_log
 from loadtest.processes import Bench
 
 
-def live_ndcg(service, events):
-    """A repeat of a pair is learned and not scored, as in the live protocol."""
-    gains, seen = [], set()
+def live_ndcg(service, events, earlier=(), include_seen=False):
+    """A repeat is learned, and scored only with `include_seen`, as in the live protocol."""
+    gains, seen = [], {(event["user"], event["item"]) for event in earlier}
+    query = f"n=100&include_seen={str(include_seen).lower()}"
     # One request takes httpx longer than it takes the service.
     with closing(http.client.HTTPConnection(service.url.removeprefix("http://"))) as connection:
 
@@ -30,9 +31,9 @@ def live_ndcg(service, events):
 
         for event in events:
             user, item = event["user"], event["item"]
-            if (user, item) not in seen:
+            if include_seen or (user, item) not in seen:
                 seen.add((user, item))
-                answer = call("GET", f"/recommend/{quote(user, safe='')}?n=100")
+                answer = call("GET", f"/recommend/{quote(user, safe='')}?{query}")
                 items = [entry["item"] for entry in answer["items"]]
                 gains.append(1 / math.log2(items.index(item) + 2) if item in items else 0)
             call("POST", "/events", json.dumps(event).encode())

@@ -9,7 +9,7 @@ import tempfile
 
 import numpy as np
 
-from driftrec.engine import warm_up
+from driftrec.engine.warm_up import warm_up
 from driftrec.models import DEFAULT_MODEL
 from loadtest.processes import Bench
 

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 
-from loadtest.processes import wait_until
+from loadtest.processes import START_SECONDS, wait_until
 
 USERS, ITEMS = 200, 300
 _START = 1_600_000_000
@@ -119,13 +119,25 @@ def export(service):
     return [json.loads(line) for line in service.http.get("/export").content.splitlines()[1:]]
 
 
-def lists(service, users=USERS):
-    return [service.get(f"/recommend/u{user}", n=20) for user in range(users)]
+def lists(service, users=USERS, **options):
+    return [service.get(f"/recommend/u{user}", n=20, **options) for user in range(users)]
 
 
-def check_agreement(services, users=USERS):
+def wait_for_builds(service, seconds=START_SECONDS):
+    """The models by name, once none is building."""
+
+    def settled():
+        models = {model["name"]: model for model in service.get("/models")["models"]}
+        return all(model["state"] != "building" for model in models.values()) and models
+
+    return wait_until(settled, seconds)
+
+
+def check_agreement(services, users=USERS, **options):
     """They reach one offset, and there give the same lists, scores included."""
+    for service in services:
+        wait_for_builds(service)
     wait_until(lambda: len({service.get("/stats")["offset"] for service in services}) == 1)
-    first, *others = [lists(service, users) for service in services]
+    first, *others = [lists(service, users, **options) for service in services]
     assert any(answer["source"] == "model" for answer in first)
     assert all(other == first for other in others)

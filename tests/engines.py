@@ -2,30 +2,31 @@
 
 import numpy as np
 
-from driftrec.engine import LAYOUT, Engine, ListRequest, finish
+from driftrec.engine.engine import Engine
 from driftrec.evaluation import ReplayOptions
 from driftrec.evaluation.dataset import dataset_of
 from driftrec.evaluation.passes import run_pass
+from driftrec.kernels.arrays import finish
 from driftrec.models import parse_spec
-from driftrec.records import DEFAULT_WEIGHTS, Configure, Events
+from driftrec.schema.events import Events
+from driftrec.schema.lists import ListRequest
+from driftrec.schema.records import Configure
 
 NOW = 2e9
 
 
-def settings(spec, **more):
-    return Configure(spec, LAYOUT, DEFAULT_WEIGHTS, **more)
-
-
 def engine_of(spec, *records, **more):
-    engine = Engine(settings(spec, **more))
-    apply(engine, *records)
+    engine = Engine()
+    apply(engine, Configure(spec, **more), *records)
     return engine
 
 
 def apply(engine, *records):
-    """The outcome of the last record."""
-    outcomes = [finish(engine.apply(record)) for record in records]
-    return outcomes[-1] if outcomes else None
+    """Each record, with the builds that it calls for. Returns the outcome of the last."""
+    for record in records:
+        outcome = finish(engine.apply(record))
+        engine.finish_builds()
+    return outcome
 
 
 def events(*rows, time=1.7e9, **more):
@@ -41,7 +42,7 @@ def events_of(log, start=0, stop=None):
         [log.item_ids[item] for item in log.items[part]],
         log.times[part].tolist(),
         [log.type_names[kind] for kind in log.types[part]],
-        None if log.values is None else log.values[part].tolist(),
+        **{name: column[part].tolist() for name, column in log.numbers.items()},
     )
 
 

@@ -126,3 +126,10 @@ def test_an_absent_service_is_named_without_its_password():
         assert not client.is_ready()
         with pytest.raises(UnavailableError, match=r"no answer from http://127\.0\.0\.1"):
             client.stats()
+
+
+def test_settings_are_read_and_changed(client):
+    assert client.put_settings(event_weights={"share": 2})["event_weights"]["share"] == 2
+    assert [model.state for model in client.wait_for_builds()] == ["ready"]
+    client.put_settings(event_weights=None)
+    assert "share" not in client.settings()["event_weights"]

@@ -3,7 +3,7 @@ from datetime import datetime
 import pytest
 
 from driftrec.errors import InputError
-from driftrec.fields import parse_ids, parse_time, parse_times, parse_type
+from driftrec.schema.fields import parse_ids, parse_time, parse_times, parse_type
 
 GOOD_IDS = ["007", "a/b", "50%", "...", "東京", " ", "no\xa0break", "é" * 512]
 BAD_IDS = ["", ".", "..", "a\n", "\x00", "a\x7fb", "\x85"]

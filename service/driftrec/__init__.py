@@ -15,8 +15,8 @@ from driftrec.errors import (
 
 if TYPE_CHECKING:
     from driftrec.client import Client
-    from driftrec.engine import Recommender
     from driftrec.evaluation.source import replay
+    from driftrec.recommender import Recommender
 
 __version__ = "0.1.0"
 __all__ = [
@@ -33,7 +33,7 @@ __all__ = [
 ]
 
 # Imported on first use, since numba and DuckDB take most of a second to load.
-_HOMES = {"Client": "client", "Recommender": "engine", "replay": "evaluation.source"}
+_HOMES = {"Client": "client", "Recommender": "recommender", "replay": "evaluation.source"}
 
 
 def __getattr__(name: str) -> object:

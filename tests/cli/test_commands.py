@@ -11,6 +11,7 @@ import driftrec as package
 from driftrec.logfile import generate_log, read_log
 from driftrec.models import MODELS
 from loadtest.processes import free_port
+from loadtest.workload import wait_for_builds
 
 LOG = generate_log(12_000, 200, 150, typed=True)
 
@@ -100,6 +101,17 @@ def test_recommend_shows_titles_as_text(driftrec, service, monkeypatch):
     assert (listing["user"], listing["source"], len(listing["items"])) == ("nobody", "trending", 1)
 
 
+def test_a_services_models_are_built_shown_and_deleted(driftrec, service):
+    url = "--url", service.url
+    assert driftrec("models", "build", "rival", "trending", *url).out == "rival is now trending.\n"
+    assert "rival trending ready" in " ".join(driftrec("models", "status", *url).out.split())
+    listing = json.loads(driftrec("recommend", "u1", "--model", "rival", "--json", *url).out)
+    assert listing["model"] == "rival"
+    driftrec("models", "delete", "rival", *url)
+    assert json.loads(driftrec("models", "status", "--json", *url).out) == service.get("/models")
+    assert "cannot be deleted" in driftrec("models", "delete", "default", *url, status=1).err
+
+
 def test_an_export_restores_an_empty_service(driftrec, bench):
     first, second = bench.services(2, "--model", "mf")
     first.call("PUT", "/items", json=[{"item": "i3", "title": "Three\n", "categories": ["a|b"]}])
@@ -113,6 +125,11 @@ def test_an_export_restores_an_empty_service(driftrec, bench):
     assert sent == "Sent 2,001 events, 2 items and 1 merge.\n"
     exported = gzip.decompress(Path("facts.jsonl.gz").read_bytes()).decode()
     assert driftrec("export", "-", "--url", second.url).out == exported
+    assert (
+        driftrec("models", "build", "default", "mf", "--url", first.url).out
+        == "default is now mf.\n"
+    )
+    wait_for_builds(second)  # which its late events called for
     assert second.get("/recommend/u2", n=50) == first.get("/recommend/u2", n=50)
     report = json.loads(driftrec("replay", "facts.jsonl.gz", "--model", "popular", "--json").out)
     assert (report["log"]["events"], report["log"]["skipped"]) == (2_001, 0)

@@ -2,10 +2,9 @@ from random import Random
 
 import pytest
 
-from driftrec.engine import Recommender
 from driftrec.errors import InputError
 from driftrec.logfile import generate_log
-from driftrec.records import EraseItem, ItemChange, ItemChanges
+from driftrec.schema.records import EraseItem, ItemChanges
 from tests.engines import NOW, apply, ask, engine_of, events, events_of, listed, stored_of
 
 LOG = generate_log(5000, users=100, items=600)
@@ -16,9 +15,11 @@ NEW = [f"new{number}" for number in range(20)]
 @pytest.fixture
 def engine():
     rare = [
-        ItemChange(item, title=item.upper(), categories=["rare"]) for item in LOG.item_ids[-12:]
+        {"item": item, "title": item.upper(), "categories": ["rare"]} for item in LOG.item_ids[-12:]
     ]
-    return engine_of("blend", events_of(LOG), ItemChanges([*rare, *map(ItemChange, NEW)]))
+    return engine_of(
+        "blend", events_of(LOG), ItemChanges([*rare, *({"item": item} for item in NEW)])
+    )
 
 
 def test_a_rare_category_fills_the_list_with_titles(engine):
@@ -32,13 +33,13 @@ def test_hiding_and_expiry_keep_what_was_learned(engine):
     before = listed(engine, USER)
     apply(
         engine,
-        ItemChanges([ItemChange(before[0], hidden=True), ItemChange(before[1], expires=NOW)]),
+        ItemChanges([{"item": before[0], "hidden": True}, {"item": before[1], "expires": NOW}]),
     )
     assert listed(engine, USER, n=8) == before[2:]
     assert listed(engine, USER, n=9, now=NOW - 1) == before[1:]
     apply(
         engine,
-        ItemChanges([ItemChange(before[0], hidden=False), ItemChange(before[1], expires=None)]),
+        ItemChanges([{"item": before[0], "hidden": False}, {"item": before[1], "expires": None}]),
     )
     assert listed(engine, USER) == before
 
@@ -77,7 +78,7 @@ def test_items_with_no_events_get_the_explored_share_and_fill_short_lists(engine
 
 
 def test_categories_follow_any_run_of_changes(monkeypatch):
-    monkeypatch.setattr("driftrec.engine.members._MOST_PENDING", 5)
+    monkeypatch.setattr("driftrec.engine.facts.members._MOST_PENDING", 5)
     random, engine, held = Random(0), engine_of("trending"), {}
     for _ in range(600):
         item, categories = f"i{random.randrange(40)}", random.sample("abc", random.randrange(3))
@@ -85,7 +86,7 @@ def test_categories_follow_any_run_of_changes(monkeypatch):
             apply(engine, EraseItem(item, 0.0))
             held.pop(item, None)
         else:
-            apply(engine, ItemChanges([ItemChange(item, categories=categories)]))
+            apply(engine, ItemChanges([{"item": item, "categories": categories}]))
             held[item] = set(categories)
         if random.random() < 0.3:
             wanted = random.sample("abcd", random.randrange(3))
@@ -131,27 +132,7 @@ def test_a_very_long_lent_history_is_left_out_whole(engine):
 
 def test_the_service_measures_itself(engine):
     for start in range(0, 500, 5):
-        engine._live_ndcg._budget = 1
+        engine.models._sampler._budget = 1
         apply(engine, events_of(generate_log(500, 100, 600, start=LOG.times[-1]), start, start + 5))
     stats = engine.stats()
     assert 0 < stats["trending_ndcg"] < stats["online_ndcg"] < 1
-
-
-def test_the_recommender_checks_its_input():
-    recommender = Recommender("trending", weights={"Share": 5})
-    recommender.learn_many([1, 2], ["x", "x"])
-    recommender.learn(3, 7, type="share")
-    assert [entry.item for entry in recommender.recommend()] == ["7", "x"]
-    with pytest.raises(InputError, match="one length"):
-        recommender.learn_many([1, 2], ["x"])
-    with pytest.raises(InputError, match="value must be a number"):
-        recommender.learn(1, "x", value="five")
-    with pytest.raises(InputError, match="batches"):
-        Recommender("ials")
-
-
-def test_the_recommender_learns_ratings():
-    recommender = Recommender("omf")
-    recommender.learn_many("aabbcc", "xyxyxy", values=[1, 5, 1, 5, None, float("nan")])
-    recommender.learn("d", "z", value=3)
-    assert [entry.item for entry in recommender.recommend("d")] == ["y", "x"]

@@ -7,7 +7,7 @@ import pytest
 
 from driftrec.errors import InputError
 from driftrec.evaluation import ReplayOptions, replay_log
-from driftrec.evaluation.dataset import dataset_of, source_of
+from driftrec.evaluation.dataset import dataset_of
 from driftrec.evaluation.passes import run_pass
 from driftrec.logfile import generate_log
 from driftrec.models import parse_spec
@@ -21,21 +21,21 @@ def report(log=LOG, models=("popular",), **options):
     return replay_log(log, ReplayOptions(models=list(models), **options))
 
 
-def plain_popular(stream, weights, start, is_frozen, baskets):
+def plain_popular(dataset, start, is_frozen, baskets):
     """Each event's full rank under `popular`, and its number of choices."""
     counts, touched, waiting, found = Counter(), defaultdict(dict), [], []
-    for position, event in enumerate(zip(*stream[:4], strict=True)):
+    for position, event in enumerate(zip(dataset.users, *dataset.inputs[:3], strict=True)):
         user, item, time, kind = event
         is_tied = baskets and waiting and waiting[-1][2] == time
         if position <= start or not (is_frozen or is_tied):
             for who, what, _, how in waiting:
-                counts.update([what] * int(weights[how] > 0))
-                if weights[how]:
-                    touched[who][what] = weights[how]
+                counts.update([what] * int(dataset.inputs.weights[how] > 0))
+                if dataset.inputs.weights[how]:
+                    touched[who][what] = dataset.inputs.weights[how]
             waiting = []
         waiting.append(event)
         order = sorted(set(counts) - set(touched[user]), key=lambda x: (-counts[x], x))
-        if position >= start and weights[kind] > 0:
+        if position >= start and dataset.inputs.weights[kind] > 0:
             found.append((order.index(item) + 1 if item in order else 0, len(order)))
     return found
 
@@ -49,10 +49,8 @@ def test_ranks_match_a_plain_replay(split, baskets):
         protocol="strict", split=split, baskets=baskets, full_rank=True, weights=WEIGHTS
     )
     dataset = dataset_of(log, options)
-    done, source = run_pass(parse_spec("popular"), dataset), dataset.source
-    expected = plain_popular(
-        source.stream, source.weights, dataset.start, options.is_offline, baskets
-    )
+    done = run_pass(parse_spec("popular"), dataset)
+    expected = plain_popular(dataset, dataset.start, options.is_offline, baskets)
     assert np.column_stack([done.ranks, done.choices])[done.ranks >= 0].tolist() == [
         list(pair) for pair in expected
     ]
@@ -62,7 +60,7 @@ def test_ranks_match_a_plain_replay(split, baskets):
 
 def test_a_random_split_is_a_seeded_partition():
     first, again, other = (
-        source_of(LOG, ReplayOptions(split="random", seed=seed)).stream.times for seed in (1, 1, 2)
+        dataset_of(LOG, ReplayOptions(split="random", seed=seed)).inputs.times for seed in (1, 1, 2)
     )
     np.testing.assert_array_equal(np.sort(first), LOG.times)
     assert first.tolist() == again.tolist() != other.tolist()
@@ -136,7 +134,7 @@ def test_only_some_types_are_scored_and_all_are_learned():
 
 
 def test_before_its_first_fit_a_model_predicts_the_mean_so_far():
-    log = replace(generate_log(3, 2, 2), values=np.array([4.0, 2.0, 5.0]))
+    log = replace(generate_log(3, 2, 2), numbers={"values": np.array([4.0, 2.0, 5.0])})
     assert report(log, ["als"])["results"][0]["rmse"] == 2
 
 

@@ -1,5 +1,6 @@
 import numba
 import numpy as np
+import pytest
 
 from driftrec.kernels import histories as kernels
 from driftrec.kernels.arrays import finish, grown
@@ -9,14 +10,14 @@ njit = numba.njit(_nrt=False)  # as the kernels are: they return arrays without 
 
 
 @njit
-def record(histories, user, item, position, weight):
+def record(histories, items, times, user, position, weight):
     needed = kernels.cells_needed(histories, user)
-    kernels.record(histories, user, item, position, weight)
+    kernels.record(histories, items, times, user, position, weight, False)
     return needed
 
 
 @njit
-def standing_of(histories, user, item):
+def seen_state_of(histories, user, item):
     return kernels.seen_state(kernels.seen_by(histories, user), item)
 
 
@@ -25,30 +26,52 @@ def is_mapped(histories, user, item):
     return kernels.seen_bits(kernels.seen_by(histories, user), item & -64) >> (item & 63) & 1
 
 
-def test_histories_match_lists_and_dicts_through_growth_and_reuse():
-    random, users, items = np.random.default_rng(0), 6, 30_000
-    histories = finish(
-        grown(finish(grown(kernels.new_histories(), "user", users)), "cell", 400_000)
+def with_room(users, cells):
+    return finish(grown(finish(grown(kernels.new_histories(), "user", users)), "cell", cells))
+
+
+@pytest.mark.parametrize(("items", "late_share"), [(30_000, 0.0), (300, 0.3)])
+def test_histories_match_sorted_lists_through_growth_and_reuse(items, late_share):
+    random, users, count = np.random.default_rng(0), 6, 40_000
+    histories, own = with_room(users, 400_000), [[] for _ in range(users)]
+    item_at, weight_at = (
+        random.integers(items, size=count),
+        random.choice([1.0, 1, 1, 0, -1], count),
     )
-    positions, seen_state = [[] for _ in range(users)], [{} for _ in range(users)]
-    for position in range(40_000):
-        user, item = int(users * random.random() ** 3), int(random.integers(items))
-        weight = float(random.choice([1, 1, 1, 0, -1]))
-        needed = record(histories, user, item, position, weight)
+    time_at = (
+        np.arange(count) // 3
+        - random.integers(5000, size=count) * (random.random(count) < late_share) * 1.0
+    )
+    for position in range(count):
+        user = int(users * random.random() ** 3)
+        needed = record(histories, item_at, time_at, user, position, weight_at[position])
         assert 16 * histories.used_lines[0] <= needed <= len(histories.cells)
-        positions[user].append(position)
-        if weight:
-            seen_state[user][item] = kernels.SEEN if weight > 0 else kernels.DISLIKED
+        own[user].append(position)
         if position % 9001 == 9000:
             kernels.forget(histories, user)
-            positions[user], seen_state[user] = [], {}
+            own[user] = []
+    sizes = []
     for user in range(users):
-        assert kernels.positions_of(histories, user).tolist() == positions[user]
-        expected = [seen_state[user].get(item, kernels.UNSEEN) for item in range(items)]
-        assert [standing_of(histories, user, item) for item in range(items)] == expected
+        in_time = sorted(own[user], key=time_at.__getitem__)
+        by_kind = sorted(in_time, key=lambda position: weight_at[position] <= 0)
+        assert kernels.positions_of(histories, user).tolist() == by_kind
+        states = {
+            item_at[position]: kernels.SEEN if weight_at[position] > 0 else kernels.DISLIKED
+            for position in in_time
+            if weight_at[position]
+        }
+        expected = [states.get(item, kernels.UNSEEN) for item in range(items)]
+        assert [seen_state_of(histories, user, item) for item in range(items)] == expected
         mapped = {item for item in range(items) if is_mapped(histories, user, item)}
-        assert mapped == (seen_state[user].keys() if len(seen_state[user]) > 3072 else set())
-    assert max(map(len, seen_state)) > 3072
+        assert mapped == (states.keys() if len(states) > 3072 else set())
+        sizes.append(len(states))
+    assert max(sizes) > min(3072, items - 1)
+
+    before, erased = kernels.positions_of(histories, 0), item_at[own[0][0]]
+    kernels.drop_item(histories, item_at, np.array([0]), erased)
+    kernels.renumber(histories, 0, users, np.arange(count) + 7)
+    kept = before[item_at[before] != erased]
+    assert kernels.positions_of(histories, 0).tolist() == (kept + 7).tolist()
 
 
 @njit
@@ -60,8 +83,8 @@ def test_histories_reach_past_four_billion_cells(tmp_path):
     sparse = np.memmap(tmp_path / "cells", np.int32, "w+", shape=2**32 + 1024)
     histories = finish(grown(kernels.new_histories(), "user", 1))._replace(cells=np.asarray(sparse))
     histories.used_lines[0] = 2**32 // 16
-    record(histories, 0, 7, 99, 1.0)
-    assert (standing_of(histories, 0, 7), latest(histories, 0)) == (kernels.SEEN, (99, False))
+    record(histories, np.full(100, 7), np.zeros(100), 0, 99, 1.0)
+    assert (seen_state_of(histories, 0, 7), latest(histories, 0)) == (kernels.SEEN, (99, False))
     assert not histories.cells[:1024].any()
 
 

@@ -3,11 +3,14 @@ import pytest
 
 from driftrec.errors import InputError
 from driftrec.logfile import read_catalogue
-from driftrec.records import ItemChange
 
 FILMS = [
-    ItemChange("007", '"Heat", Again (1995)', ["Crime", "Drama", "Noir", "War"]),
-    ItemChange("2", "Étude (2001)", []),
+    {
+        "item": "007",
+        "title": '"Heat", Again (1995)',
+        "categories": ["Crime", "Drama", "Noir", "War"],
+    },
+    {"item": "2", "title": "Étude (2001)", "categories": []},
 ]
 
 
@@ -27,7 +30,7 @@ def test_formats(saved, content):
 
 
 def test_a_table_with_lists():
-    rows = [(film.item, film.title, film.categories) for film in FILMS]
+    rows = [tuple(film.values()) for film in FILMS]
     table = pl.DataFrame(rows, ["sku", "title", "categories"], orient="row")
     assert read_catalogue(table).items == FILMS
 
@@ -35,8 +38,8 @@ def test_a_table_with_lists():
 def test_an_empty_cell_changes_nothing(saved):
     file = read_catalogue(saved("item,title,hidden,expires\na,,TRUE,\nb,B,no,2024-01-31\n,C,,\n"))
     assert file.items == [
-        ItemChange("a", hidden=True),
-        ItemChange("b", "B", hidden=False, expires=1706659200),
+        {"item": "a", "hidden": True},
+        {"item": "b", "title": "B", "hidden": False, "expires": 1706659200},
     ]
     assert file.skipped == 1
 
@@ -58,4 +61,4 @@ def test_faults_are_named(saved, content, message):
 
 def test_a_title_that_looks_like_a_column_name_is_a_title(saved):
     file = read_catalogue(saved("1::Heat (1995)::Crime\n2::Film (1965)::Short\n"))
-    assert [item.title for item in file.items] == ["Heat (1995)", "Film (1965)"]
+    assert [item["title"] for item in file.items] == ["Heat (1995)", "Film (1965)"]

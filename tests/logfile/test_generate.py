@@ -39,5 +39,5 @@ def test_popularity_is_skewed_and_every_item_can_appear():
 
 def test_the_catalogue_names_each_item_differently():
     catalogue = generate_catalogue(2_000)
-    assert {item.item for item in catalogue} >= set(generate_log(5_000, 50, 2_000).item_ids)
-    assert len({item.title for item in catalogue}) == 2_000
+    assert {item["item"] for item in catalogue} >= set(generate_log(5_000, 50, 2_000).item_ids)
+    assert len({item["title"] for item in catalogue}) == 2_000

@@ -282,7 +282,9 @@ def test_an_export_is_replayed_in_time_order_and_restored_in_stored_order(saved)
     replayed, restored = read_log(path), read_log(path, restoring=True)
     assert pairs(restored) == pairs(replayed)[::-1] == [("1.0", " a"), ("NaN", "b")]
     assert replayed.skipped == 0
-    assert [(item.item, item.title, item.hidden) for item in restored.items] == [("a", "A", True)]
+    assert [(item["item"], item["title"], item["hidden"]) for item in restored.items] == [
+        ("a", "A", True)
+    ]
     assert [(merge.guest, merge.into) for merge in restored.merges] == [("guest", "1.0")]
 
 

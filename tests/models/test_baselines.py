@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from driftrec.logfile import generate_log
-from driftrec.records import Events
+from driftrec.schema.events import Events
 from tests.engines import ask, engine_of, events, events_of, listed
 
 HOUR = 3600
@@ -21,7 +21,7 @@ def test_popular_counts():
 
 
 def test_trending_is_the_logarithm_of_a_decayed_count_in_any_order():
-    decayed = np.bincount(ITEMS, np.exp2((TIMES - TIMES[0]) / (5 * HOUR)))
+    decayed = np.bincount(ITEMS, np.exp2((TIMES - TIMES.min()) / (5 * HOUR)))
     expected = dict(zip(map(str, range(20)), np.log2(decayed), strict=True))
     found = scores(engine_of("trending:half_life=5", UNORDERED), "u0", include_seen=True)
     assert found == pytest.approx(expected, abs=1e-4)

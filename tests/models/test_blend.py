@@ -3,11 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
-import pytest
 
 from driftrec.evaluation import ReplayOptions, replay_log
 from driftrec.logfile import generate_log
-from driftrec.records import Events
+from driftrec.schema.events import Events
 from tests.engines import apply, ask, engine_of, events, events_of, listed, ndcg, ranks_by_asking
 
 LOG = generate_log(20_000, users=600, items=1500)
@@ -57,13 +56,12 @@ def test_a_backfill_does_not_trend():
     assert share_listing(engine, "relic") < 0.05
 
 
-@pytest.mark.parametrize("position", [0, 5000])
-def test_a_test_event_does_not_spoil_a_backfill(position):
-    backfill = events_of(LOG, 0, position), events_of(LOG, position, 18_000)
-    clean = engine_of("blend", *backfill)
-    tested = engine_of("blend", backfill[0], events("tester probe", time=END + YEAR), backfill[1])
-    clean, tested = (ndcg(ranks_by_asking(engine, LOG, 18_000)) for engine in (clean, tested))
-    assert tested > 0.97 * clean
+def test_history_that_is_sent_after_live_events_costs_nothing():
+    starts = [15_000, *range(0, 15_000, 500)]
+    late = engine_of("blend", *(events_of(LOG, start, start + 500) for start in starts))
+    clean = engine_of("blend", events_of(LOG, 0, 15_500))
+    late, clean = (ndcg(ranks_by_asking(engine, LOG, 15_500, 17_500)) for engine in (late, clean))
+    assert late > 0.99 * clean
 
 
 def test_a_flood_does_not_undo_what_was_learned():

@@ -28,7 +28,7 @@ def past_of(user):
 def test_lists_follow_the_scoring_rule(user):
     engine = engine_of("blend", events_of(LOG))
     entries = ask(engine, LOG.user_ids[user], n=150, include_seen=True).items
-    linear, final = plain.scores(engine._learner.model, past_of(user))
+    linear, final = plain.scores(engine.models.learner_of("default").model, past_of(user))
     slots = [LOG.item_ids.index(entry.item) for entry in entries]
     # The kernels' logarithm is good to 0.01.
     assert linear[slots].min() > np.sort(linear[: len(LOG.item_ids)])[-150] - 0.05
@@ -39,7 +39,7 @@ def test_counts_fade_with_time_and_events():
     log = replace(
         LOG, users=np.arange(6000), user_ids=list(map(str, range(6000))), type_names=[""] * 3
     )
-    counts = engine_of("blend", events_of(log))._learner.model.activity.counts
+    counts = engine_of("blend", events_of(log)).models.learner_of("default").model.activity.counts
     for item in (0, 50, 300):
         upto = np.flatnonzero(log.items == item)[-1] + 1
         np.testing.assert_allclose(
@@ -92,7 +92,7 @@ def learn_embeddings(own, scorer, query, items, errors):
 
 
 def test_vectors_step_by_adagrad():
-    state = engine_of("blend", events_of(LOG))._learner.model
+    state = engine_of("blend", events_of(LOG)).models.learner_of("default").model
     own, vectors = state.embeddings, state.scorer.vectors
     past, items, errors = [(3, 0, 1), (4, 0, 2)], np.array([8, 9]), np.float32([0.7, -0.7])
     query = Query(0, new_past(), 2, 0, 2, False)

@@ -4,14 +4,16 @@ import numpy as np
 import pytest
 from annotated_types import Ge, Gt, Le
 
-from driftrec.engine import LAYOUT, Engine, Recommender
+from driftrec import Recommender
+from driftrec.engine.saving import capture, restore
 from driftrec.errors import InputError
 from driftrec.evaluation import ReplayOptions
 from driftrec.evaluation.dataset import dataset_of
 from driftrec.evaluation.passes import run_pass
 from driftrec.logfile import generate_log
 from driftrec.models import MODELS, parse_spec
-from driftrec.records import Configure, Events
+from driftrec.schema.events import Events
+from driftrec.schema.records import Configure
 from tests.engines import (
     all_lists,
     apply,
@@ -23,7 +25,6 @@ from tests.engines import (
     ndcg,
     ranks_by_asking,
     replayed,
-    settings,
 )
 
 LOG = generate_log(3000, users=80, items=400, tastes=4, typed=True, rated=True)
@@ -73,15 +74,15 @@ def test_lists_are_full_ordered_and_unseen(name):
 
 
 @online_models
-def test_batches_reads_snapshots_and_relearning_change_nothing(name):
+def test_batches_reads_snapshots_and_builds_change_nothing(name):
     whole = engine_of(name, events_of(LOG))
     pieces = engine_of(name)
     for start, stop in [(0, 1), (1, 17), (17, 1200), (1200, 1201), (1201, 3000)]:
         all_lists(pieces, LOG.user_ids[:5], explain=True)
-        pieces = Engine.restore(pieces.capture())
+        pieces = restore(capture(pieces))
         apply(pieces, events_of(LOG, start, stop))
-    relearned = engine_of("trending:half_life=1", events_of(LOG), settings(name))
-    for engine in (pieces, relearned):
+    built = engine_of("trending:half_life=1", events_of(LOG), Configure(name))
+    for engine in (pieces, built):
         assert all_lists(engine, LOG.user_ids) == all_lists(whole, LOG.user_ids)
 
 
@@ -125,9 +126,8 @@ def test_every_number_stays_finite(name):
         random.choice([-1e6, 0, 1e6, None], count).tolist(),
     )
     for spec in (name, *extreme_specs(name)):
-        engine = Engine(Configure(spec, LAYOUT, {"heavy": 100, "light": 1e-30, "dislike": -1}))
-        apply(engine, wild)
-        for path, array in engine.capture().arrays.items():
+        engine = engine_of(spec, wild, weights={"heavy": 100, "light": 1e-30, "dislike": -1})
+        for path, array in capture(engine).arrays.items():
             assert path.startswith("facts.") or np.isfinite(array).all(), (spec, path)
         lists = all_lists(engine, ["u0", "u1"], include_seen=True, history=["i1"])
         assert np.isfinite([entry.score for listing in lists for entry in listing.items]).all()
@@ -152,7 +152,7 @@ def test_a_rating_is_predicted_within_the_scale_and_before_it_is_read(name):
         return run_pass(parse_spec(name), dataset_of(log, ReplayOptions())).predictions
 
     changed = generate_log(3000, users=80, items=400, tastes=4, typed=True, rated=True)
-    changed.values[2000:] = 1
+    changed.numbers["values"][2000:] = 1
     first, second = predicted(LOG), predicted(changed)
     assert 1 <= first[100:].min() < first[100:].max() <= 5
     np.testing.assert_array_equal(first[:2001], second[:2001])

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from driftrec.engine.learner import LEARN_ONLY, Learner
+from driftrec.engine.learners.learner import LEARN_ONLY, Learner
 from driftrec.evaluation import ReplayOptions
-from driftrec.evaluation.dataset import source_of
+from driftrec.evaluation.dataset import dataset_of
 from driftrec.kernels.arrays import arrays_of, finish
 from driftrec.logfile import generate_log
 from driftrec.models import parse_spec
@@ -16,9 +16,10 @@ GENTLE = "initial_size=0.3,learning_rate=0.05,negatives=5"  # so that rounding d
 
 
 def learned(spec, log=LOG):
-    learner = Learner(spec, seed=0)
+    dataset = dataset_of(log, ReplayOptions())
+    learner = Learner(spec, dataset.inputs, seed=0)
     finish(learner.reserve(len(log.user_ids), len(log.item_ids)))
-    finish(learner.run(source_of(log, ReplayOptions()), 0, len(log), LEARN_ONLY))
+    finish(learner.run(np.arange(len(log), dtype=np.int32), dataset.users, LEARN_ONLY))
     return learner.model
 
 

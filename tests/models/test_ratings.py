@@ -40,7 +40,7 @@ def held_out(text):
     users, items = np.hstack([np.nonzero(IS_RATED), np.nonzero(~IS_RATED)]).astype(np.int32)
     names = [list(map(str, range(count))) for count in IS_RATED.shape]
     values = np.nan_to_num(RATINGS[users, items])
-    log = Log(users, items, 0 * users, None, values, *names, [""])
+    log = Log(users, items, 0 * users, None, {"values": values}, *names, [""])
     options = ReplayOptions(split="time", test_share=np.mean(~IS_RATED))
     done = run_pass(parse_spec(text), dataset_of(log, options))
     return done.predictions[IS_RATED.sum() :], done.ranks[IS_RATED.sum() :]
@@ -54,7 +54,7 @@ def figures(text, log, **options):
 @pytest.mark.parametrize("settings", ["link=identity", "link=sigmoid", "method=averaging"])
 def test_omf_matches_its_twin(settings):
     log, spec = generate_log(400, 15, 30, tastes=3, rated=True), parse_spec(f"omf:{settings}")
-    expected = plain.omf_predictions(spec.params, log.users, log.items, log.values)
+    expected = plain.omf_predictions(spec.params, log.users, log.items, log.numbers["values"])
     predictions = run_pass(spec, dataset_of(log, ReplayOptions(seed=0))).predictions
     np.testing.assert_allclose(predictions, expected, atol=1e-4)
 
@@ -134,12 +134,19 @@ def test_knn_predicts_and_ranks_as_its_twin(model, settings):
 )
 def test_rating_models_beat_the_mean_on_any_scale(model):
     log = generate_log(8000, 100, 120, tastes=3, drift=0, rated=True)
-    log = replace(log, values=np.where(log.users % 3 == log.items % 3, 2, 0) + log.values / 2)
+    log = replace(
+        log,
+        numbers={
+            "values": np.where(log.users % 3 == log.items % 3, 2, 0) + log.numbers["values"] / 2
+        },
+    )
     options = {"split": "random", "protocol": "strict", "seed": 0}
     spread = np.std(dataset_of(log, ReplayOptions(**options)).values)
     rmse = figures(model, log, **options)["rmse"]
     assert rmse < 0.9 * spread
-    scaled = figures(model, replace(log, values=32 * log.values), **options)["rmse"]
+    scaled = figures(
+        model, replace(log, numbers={"values": 32 * log.numbers["values"]}), **options
+    )["rmse"]
     assert scaled == pytest.approx(32 * rmse, rel=0.01)
 
 
@@ -168,7 +175,9 @@ def test_batch_models_find_tastes_in_a_log_with_no_ratings(model):
 )
 def test_figures_stay_finite_for_any_ratings_and_parameters(model, values):
     for events, users, items in ((2, 1, 1), (150, 9, 14)):
-        log = replace(generate_log(events, users, items), values=np.resize(values, events))
+        log = replace(
+            generate_log(events, users, items), numbers={"values": np.resize(values, events)}
+        )
         found = figures(model, log, split="random", test_share=0.5, include_seen=True)
         assert np.isfinite([found["ndcg"], found.get("rmse") or 0]).all()
 

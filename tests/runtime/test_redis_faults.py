@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from driftrec.records import Events
+from driftrec.schema.events import Events
 from driftrec.store.codec import encode_entry
 from loadtest.processes import wait_until
 from loadtest.workload import check_agreement

@@ -1,24 +1,24 @@
 import pytest
 
 from driftrec.errors import InputError
-from driftrec.records import DEFAULT_WEIGHTS
 from driftrec.runtime.settings import load_settings
+from driftrec.schema.records import DEFAULT_WEIGHTS, Configure
 
 
 @pytest.mark.parametrize("text", ["Purchase=5, share=0.5", '{"purchase": 5, "share": 0.5}'])
 def test_weights_change_the_defaults(monkeypatch, text):
     monkeypatch.setenv("DRIFTREC_EVENT_WEIGHTS", text)
-    assert load_settings().configure(None).weights == DEFAULT_WEIGHTS | {
+    assert load_settings().configure().weights == DEFAULT_WEIGHTS | {
         "purchase": 5,
         "share": 0.5,
     }
 
 
 def test_what_is_left_out_stays_as_stored_and_zero_ends_retention():
-    stored = load_settings(model="mf", max_users=9, idle_seconds=60).configure(None)
-    assert load_settings().configure(stored) == stored
-    changed = load_settings(max_users=0).configure(stored)
-    assert (changed.spec, changed.max_users, changed.idle_seconds) == ("mf", None, 60)
+    assert load_settings().configure() == Configure()
+    given = load_settings(model="mf:factors=10", max_users=0, idle_seconds=60)
+    assert given.configure() == Configure("mf", max_users=None, idle_seconds=60)
+    assert given.as_stored().configure() == Configure()
 
 
 @pytest.mark.parametrize(

@@ -4,12 +4,13 @@ from contextlib import suppress
 import pytest
 
 from driftrec.errors import ConflictError, OverloadedError, UnavailableError
-from driftrec.records import Events, Merge, Upload
 from driftrec.runtime import snapshots
 from driftrec.runtime.counters import SharedCounters, shared_memory
 from driftrec.runtime.service import Service
 from driftrec.runtime.settings import Settings
 from driftrec.runtime.writer import MAX_BACKLOG
+from driftrec.schema.events import Events, Upload
+from driftrec.schema.records import Merge
 from tests.engines import stored_of
 
 pytestmark = pytest.mark.anyio
@@ -64,7 +65,7 @@ async def test_the_queue_is_bounded(service):
 
 
 async def test_a_full_service_refuses_events_and_nothing_else(service, monkeypatch):
-    monkeypatch.setattr("driftrec.engine.replica.MAX_EVENTS", 2)
+    monkeypatch.setattr("driftrec.engine.engine.MAX_EVENTS", 2)
     await service.write(visits("a", "x", "y"))
     with pytest.raises(UnavailableError, match="no more events"):
         await service.write(visits("a", "z"))

@@ -9,10 +9,11 @@ from pathlib import Path
 
 import msgspec
 
+from driftrec import Recommender
 from driftrec.engine import snapshot
 from driftrec.store import base
 from loadtest.processes import Bench
-from loadtest.workload import export
+from loadtest.workload import export, wait_for_builds
 
 FOLDER = Path(__file__).parent / "samples"
 CURRENT = FOLDER / f"store-{base.FORMAT}-facts-{snapshot.FORMAT}"
@@ -51,21 +52,41 @@ def load_redis(client, dump):
                 client.xadd(key, fields, name)
 
 
+def save_recommender(path):
+    recommender = Recommender("mf", weights={"share": 4})
+    recommender.learn_many(
+        "aabc", "xyyz", [1, 2, 3, 4], ["", "share", "", "dislike"], [4.5, *[None] * 3]
+    )
+    recommender.save(path)
+
+
 def main():
     shutil.rmtree(CURRENT, ignore_errors=True)
     with tempfile.TemporaryDirectory() as folder, Bench(folder) as bench:
         redis = bench.redis()
         embedded, in_redis = bench.service(), bench.service("--redis-url", redis.url)
         for service in embedded, in_redis:
-            service.env["DRIFTREC_EVENT_WEIGHTS"] = "share=4"
-            write_every_kind_of_record(service.start(), "snapshot")
+            service.env |= {"DRIFTREC_MODEL": "mf", "DRIFTREC_EVENT_WEIGHTS": "share=4"}
+            service.env["NUMBA_CACHE_DIR"] = service.folder  # so that a build is slow to start
+            service.start().post("/events", {"user": "guest-early", "item": "007", "time": 99})
+            write_every_kind_of_record(service, "snapshot")
+            for name, spec in ("second", "popular"), ("dropped", "popular"):
+                service.call("PUT", f"/models/{name}", json={"spec": spec})
+            wait_for_builds(service)
+            service.call("PUT", "/models/pending", json={"spec": "habit"})
+            service.call("DELETE", "/users/guest-early")
+            assert service.get("/models")["models"][-1]["state"] == "building"
             service.post("/snapshot")
+            wait_for_builds(service)
+            service.call("DELETE", "/models/dropped")
+            service.call("PUT", "/settings", json={"max_users": 1000})
             write_every_kind_of_record(service, "log")
             facts = export(service)
             service.kill()
         shutil.copytree(embedded.data_dir, CURRENT / "embedded")
         (CURRENT / "redis.msgpack").write_bytes(dump_redis(redis.client))
         (CURRENT / "facts.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(facts))
+        save_recommender(CURRENT / "recommender.npz")
 
 
 if __name__ == "__main__":

@@ -5,9 +5,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from driftrec.engine import Snapshot
+from driftrec.engine.snapshot import Snapshot
 from driftrec.errors import StoredDataError
-from driftrec.records import Configure, EraseItem, EraseUser, Events, ItemChange, ItemChanges, Merge
+from driftrec.schema.events import Events
+from driftrec.schema.records import (
+    BuildModel,
+    Configure,
+    DropModel,
+    EndBuild,
+    EraseItem,
+    EraseUser,
+    ItemChanges,
+    Merge,
+)
 from driftrec.store.base import ORIGIN
 from driftrec.store.codec import (
     DamagedError,
@@ -18,14 +28,18 @@ from driftrec.store.codec import (
 )
 
 text, number = st.text(max_size=5), st.floats(allow_nan=False)
-change = st.builds(ItemChange, text, title=st.none() | text) | st.builds(ItemChange, text)
+change = st.fixed_dictionaries({"item": text}, optional={"title": st.none() | text})
 records = st.lists(
     st.builds(Events, st.lists(text), st.lists(text), st.lists(number))
     | st.builds(ItemChanges, st.lists(change))
     | st.builds(Merge, text, text)
     | st.builds(EraseUser, text, number)
     | st.builds(EraseItem, text, number)
-    | st.builds(Configure, text, st.just(1), st.dictionaries(text, number)),
+    | st.builds(Configure, text, st.dictionaries(text, number))
+    | st.builds(Configure, max_users=st.none())
+    | st.builds(BuildModel, text, text)
+    | st.builds(EndBuild, text, st.just(1), text)
+    | st.builds(DropModel, text),
     max_size=3,
 )
 dtypes = st.sampled_from(["bool", "int8", "int32", "uint64", "float32", ">f8"])

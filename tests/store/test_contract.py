@@ -6,7 +6,7 @@ import random
 import numpy as np
 import pytest
 
-from driftrec.engine import Snapshot
+from driftrec.engine.snapshot import Snapshot
 from driftrec.errors import UnavailableError
 from driftrec.store.base import ORIGIN, Index, Position
 from driftrec.store.codec import DamagedError, read_snapshot, write_snapshot

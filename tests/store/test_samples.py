@@ -1,14 +1,12 @@
-"""Every format that was ever released opens, whole.
-
-If a change to a model's arrays fails here, raise `driftrec.engine.LAYOUT`.
-"""
+"""Every format that was ever released opens, whole."""
 
 import json
 import shutil
 
 import pytest
 
-from loadtest.workload import export
+from driftrec import Recommender
+from loadtest.workload import export, wait_for_builds
 from tests.store.sampling import CURRENT, FOLDER, load_redis
 
 
@@ -29,6 +27,13 @@ def test_a_sample_opens_with_all_that_it_held(request, bench, sample, kind):
 
     facts = list(map(json.loads, (sample / "facts.jsonl").read_bytes().splitlines()))
     assert export(service.start()) == facts
+    models = wait_for_builds(service)
+    assert list(models) == (
+        ["default"] if "facts-1" in sample.name else ["default", "second", "pending"]
+    )
+    for name in models:
+        assert service.output().count(f"model {name}: built") <= 1
+        assert "007" in service.items("/trending", model=name)
     assert "damaged" not in service.output()
     assert service.get("/stats")["event_weights"]["share"] == 4
     assert set(service.items("/recommend/guest-log")) == {"new-snapshot", "new-log"}
@@ -38,3 +43,13 @@ def test_a_sample_opens_with_all_that_it_held(request, bench, sample, kind):
         assert (
             service.post("/events", [{"time": 102, **event} for event in retries])["accepted"] == 0
         )
+
+
+@pytest.mark.parametrize(
+    "path", sorted(FOLDER.glob("*/recommender.npz")), ids=lambda path: path.parent.name
+)
+def test_a_saved_recommender_opens(path):
+    recommender = Recommender.load(path)
+    assert [entry.item for entry in recommender.recommend()] == ["y", "x"]
+    assert [entry.item for entry in recommender.recommend("b")] == ["x"]
+    assert recommender.user_vectors().ids == ["a", "b", "c"]

@@ -18,14 +18,14 @@ from driftrec import __version__
 from driftrec.api.access import ADMIN, API, NONE, Access, require, requiring
 from driftrec.api.answers import refusal
 from driftrec.api.openapi import SCHEMAS
-from driftrec.api.routes import events, facts, lists, operations, replay
+from driftrec.api.routes import events, facts, lists, models, operations, replay
 from driftrec.errors import DriftrecError
 from driftrec.runtime.service import Service
 
 _DASHBOARD = Path(__file__).parent / "dashboard"
 _ROUTERS = {
     API: (events.api, lists.api, facts.api),
-    ADMIN: (facts.admin, replay.admin, operations.admin),
+    ADMIN: (facts.admin, models.admin, replay.admin, operations.admin),
     NONE: (operations.public,),
 }
 

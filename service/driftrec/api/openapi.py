@@ -13,7 +13,7 @@ _ERRORS = {
     401: "The key is missing or unknown",
     403: "The route needs the admin key, or the Host or Origin is foreign",
     404: "Nothing is stored under this id",
-    409: "The change contradicts an earlier one",
+    409: "The request contradicts an earlier change, or names a model that has failed",
     413: "The body is too large",
     422: "The input is invalid, and nothing has changed",
     429: "Too much work is waiting; nothing has changed",

@@ -10,8 +10,8 @@ import msgspec
 from starlette.requests import ClientDisconnect, Request
 
 from driftrec.errors import InputError, OverloadedError, TooLargeError
-from driftrec.fields import MAX_BATCH, MAX_BODY_BYTES, parse_id
 from driftrec.runtime.service import Service
+from driftrec.schema.fields import MAX_BATCH, MAX_BODY_BYTES, parse_id
 
 Value = TypeVar("Value")
 

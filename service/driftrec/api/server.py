@@ -39,7 +39,7 @@ def _supervise(settings: Settings, listener: socket.socket, memory: Any) -> None
     context = multiprocessing.get_context("spawn")
     failures = context.SimpleQueue()
 
-    def start(number: int) -> BaseProcess:
+    def start(number: int, settings: Settings) -> BaseProcess:
         process = context.Process(
             target=_work_as_sibling, args=(settings, listener, memory, number, failures)
         )
@@ -50,7 +50,7 @@ def _supervise(settings: Settings, listener: socket.socket, memory: Any) -> None
         signal.signal(stop, signal.default_int_handler)
     workers: list[BaseProcess] = []
     try:
-        workers.extend(map(start, range(settings.workers)))
+        workers.extend(start(number, settings) for number in range(settings.workers))
         while True:
             multiprocessing.connection.wait([worker.sentinel for worker in workers], timeout=1)
             for number, worker in enumerate(workers):
@@ -59,7 +59,7 @@ def _supervise(settings: Settings, listener: socket.socket, memory: Any) -> None
                 if (code := worker.exitcode) is not None:
                     if code > 0:
                         raise DriftrecError("a worker failed; the log above has the cause")
-                    workers[number] = start(number)
+                    workers[number] = start(number, settings.as_stored())  # they may have changed
     except KeyboardInterrupt:
         pass
     finally:

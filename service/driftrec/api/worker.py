@@ -94,6 +94,6 @@ def _stop_on_signals(service: Service, server: uvicorn.Server) -> None:
 async def _announce(service: Service, port: int) -> None:
     await service.started.wait()
     gc.freeze()  # or every full collection would walk all that was imported and loaded
-    host, spec = service.settings.host, service.replica.engine.settings.spec
+    host, spec = service.settings.host, service.replica.engine.stats()["model"]
     address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     log.info("ready on %s with %s at offset %s", address, spec, service.replica.position)

@@ -29,8 +29,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in demo, serve, replay, send, recommend, export, tune, thesis, models:
+for command in demo, serve, replay, send, recommend, export, tune, thesis:
     app.command()(command)
+app.add_typer(models, name="models")
 
 
 @app.callback(invoke_without_command=True)

@@ -72,13 +72,11 @@ def _generate() -> "Log":
 
 
 def _feed_past(client: "Client", log: "Log") -> None:
-    from msgspec import to_builtins
-
     from driftrec.logfile import generate_catalogue
 
     past = log.head(_PAST_EVENTS)
     with progress_bars("Learning") as advance:
-        client.put_items(map(to_builtins, generate_catalogue(_ITEMS)))
+        client.put_items(generate_catalogue(_ITEMS))
         receipt = client.send_log(
             past,
             digest=replace(past, times=None).digest(),  # the same on another day

@@ -10,6 +10,7 @@ def recommend(
     user: Annotated[str, Argument(metavar="USER")],
     url: Url = None,
     n: Annotated[int, Option("-n", help="How many items.")] = 10,
+    model: Annotated[str | None, Option(metavar="NAME", help="[default: default]")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Print a user's list."""
@@ -18,7 +19,7 @@ def recommend(
     from driftrec.client import Client
 
     with Client(url, retries=2) as client:
-        listing = client.recommend(user, n)
+        listing = client.recommend(user, n, model=model)
     if as_json:
         print_json(msgspec.to_builtins(listing))
         return

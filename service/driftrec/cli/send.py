@@ -31,19 +31,15 @@ def send(
 
 
 def _send_catalogue(client: "Client", file: str, reading: dict[str, Any]) -> None:
-    from msgspec import to_builtins
-
     from driftrec.logfile import read_catalogue
 
     catalogue = read_catalogue(file, **reading)
     say_how_read(catalogue.mapping, catalogue.skipped, "an item")
-    client.put_items(map(to_builtins, catalogue.items))
+    client.put_items(catalogue.items)
     print(f"Sent {count(len(catalogue.items), 'item')}.")
 
 
 def _send_log(client: "Client", file: str, reading: dict[str, Any]) -> None:
-    from msgspec import to_builtins
-
     from driftrec.logfile import read_log
 
     try:
@@ -55,7 +51,7 @@ def _send_log(client: "Client", file: str, reading: dict[str, Any]) -> None:
         raise
     say_how_log_was_read(read.mapping, read.skipped)
     with progress_bars("Sending") as advance:
-        client.put_items(map(to_builtins, read.items))
+        client.put_items(read.items)
         receipt = client.send_log(
             read.log, progress=lambda done: advance("Sending", done, len(read.log))
         )

@@ -9,7 +9,9 @@ def serve(
     port: Annotated[int | None, Option(help="[default: 8000]")] = None,
     model: Annotated[
         str | None,
-        Option(metavar="SPEC", help="Leave it out to keep the stored one; a new one relearns."),
+        Option(
+            metavar="SPEC", help="Leave it out to keep the stored one; a new one is built first."
+        ),
     ] = None,
     data_dir: Annotated[
         Path | None, Option(help="The embedded store's folder.  [default: ./driftrec-data]")

@@ -1,27 +1,32 @@
 """One method for each route."""
 
 import secrets
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING, Any, BinaryIO, Self, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, BinaryIO, Self, TypeVar
 from urllib.parse import quote
 
 import msgspec
 
 from driftrec.client.connection import Connection, NotFoundError, error_from
-from driftrec.client.shapes import Event, Id, Item, Listing, ListOptions, Receipt
+from driftrec.client.receipt import Receipt
 from driftrec.errors import DriftrecError, InputError, UnavailableError
-from driftrec.fields import parse_id
+from driftrec.schema.fields import Id, parse_id, parse_model_name
+from driftrec.schema.lists import Listing
+from driftrec.schema.models import ModelStatus
 
 if TYPE_CHECKING:
     from driftrec.logfile import Log
 
 Json = dict[str, Any]
+Row = Mapping[str, Any]
 Answer = TypeVar("Answer")
 
 # With every field at its limit, a batch still fits in one request.
 _EVENTS_A_BATCH = 5_000
 _ITEMS_A_BATCH = 1_000
+_POLL_SECONDS = 0.1
 
 
 class Client:
@@ -53,7 +58,7 @@ class Client:
 
     # Writing
 
-    def send(self, events: Event | Iterable[Event]) -> Receipt:
+    def send(self, events: Row | Iterable[Row]) -> Receipt:
         """Store and learn one event or many. Those without an `id` get one, for the retries."""
         prefix = secrets.token_urlsafe(12)
         identified = (
@@ -84,7 +89,7 @@ class Client:
                 progress(stop)
         return receipt
 
-    def put_items(self, items: Item | Iterable[Item]) -> Receipt:
+    def put_items(self, items: Row | Iterable[Row]) -> Receipt:
         """Set the given fields of one catalogue item or many."""
         return self._in_batches("PUT", "/items", _one_or_many(items), _ITEMS_A_BATCH)
 
@@ -100,25 +105,47 @@ class Client:
 
     # Lists
 
-    def recommend(
-        self,
-        user: Id | None = None,
-        n: int = 10,
-        *,
-        history: Sequence[Id] | None = None,
-        candidates: Sequence[Id] | None = None,
-        **options: Unpack[ListOptions],
-    ) -> Listing:
+    def recommend(self, user: Id | None = None, n: int = 10, **options: Any) -> Listing:
         """The best items for a user, a guest's `history`, or both."""
-        body = {"user": user, "n": n, "history": history, "candidates": candidates, **options}
-        return self._call(Listing, "POST", "/recommend", _given(body))
+        return self._call(Listing, "POST", "/recommend", _given({"user": user, "n": n, **options}))
 
-    def similar(self, item: Id, n: int = 10, **options: Unpack[ListOptions]) -> Listing:
+    def similar(self, item: Id, n: int = 10, **options: Any) -> Listing:
         path = _path("/similar", item, "item")
         return self._call(Listing, "GET", path, params=_given({"n": n, **options}))
 
-    def trending(self, n: int = 10, **options: Unpack[ListOptions]) -> Listing:
+    def trending(self, n: int = 10, **options: Any) -> Listing:
         return self._call(Listing, "GET", "/trending", params=_given({"n": n, **options}))
+
+    # Models and settings
+
+    def models(self) -> list[ModelStatus]:
+        return self._call(dict[str, list[ModelStatus]], "GET", "/models")["models"]
+
+    def put_model(self, name: str, spec: str) -> ModelStatus:
+        """Start to build a model. One of that name goes on answering until it is done."""
+        return self._call(ModelStatus, "PUT", f"/models/{parse_model_name(name)}", {"spec": spec})
+
+    def delete_model(self, name: str) -> Receipt:
+        return self._call(Receipt, "DELETE", f"/models/{parse_model_name(name)}")
+
+    def wait_for_builds(
+        self, progress: Callable[[ModelStatus], None] = lambda model: None
+    ) -> list[ModelStatus]:
+        """The models, once none is building. A build that failed leaves its `error`."""
+        while True:
+            models = self.models()
+            if not (building := [model for model in models if model.state == "building"]):
+                return models
+            for model in building:
+                progress(model)
+            time.sleep(_POLL_SECONDS)
+
+    def settings(self) -> Json:
+        return self._call(Json, "GET", "/settings")
+
+    def put_settings(self, **changes: Any) -> Json:
+        """Change `event_weights`, `max_users` or `idle_seconds`. None restores a default."""
+        return self._call(Json, "PUT", "/settings", changes)
 
     # Looking inside
 
@@ -221,7 +248,7 @@ class Client:
             return False
 
 
-def _one_or_many(rows: Any) -> Iterator[Mapping[str, Any]]:
+def _one_or_many(rows: Any) -> Iterator[Row]:
     for number, row in enumerate([rows] if isinstance(rows, Mapping) else rows):
         if not isinstance(row, dict | Mapping):
             advice = 'from a data frame, pass its `to_dict("records")`'

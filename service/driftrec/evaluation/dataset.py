@@ -1,18 +1,19 @@
 """The events of a replay in the order in which models meet them, and which of them count."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from driftrec.engine.facts import weights_by_type
-from driftrec.engine.kernels.world import Source, Stream
+from driftrec.engine.learners.learner import inputs_from
+from driftrec.engine.loops.state import Inputs
 from driftrec.errors import InputError
 from driftrec.evaluation.options import ReplayOptions
-from driftrec.fields import parse_type
 from driftrec.kernels.arrays import Array
 from driftrec.logfile.log import Log
 from driftrec.models.base import MAX_RATING, Batch
+from driftrec.schema.events import COLUMNS, OPTIONAL_NUMBERS
+from driftrec.schema.fields import parse_type
 
 
 def first_of_pairs(users: Array, items: Array, among: Array) -> Array:
@@ -28,36 +29,31 @@ def training_length(events: int, test_share: float) -> int:
     return round(events * (1 - test_share))
 
 
-def picked(source: Source, rows: Array | slice) -> Source:
-    columns = (column[rows] if len(column) else column for column in source.stream)
-    return source._replace(stream=Stream(*columns))
-
-
-def source_of(log: Log, options: ReplayOptions) -> Source:
-    """The events that the protocol keeps, a test part last. With no times, a second apart."""
-    times = np.arange(len(log), dtype=np.float64) if log.times is None else log.times
-    values = np.zeros(0) if log.values is None else log.values
-    weights = weights_by_type(log.type_names, options.weights)
-    rows = np.arange(len(log))
-    if options.protocol == "strict":
-        learned = weights[log.types] > 0
-        rows = rows[first_of_pairs(log.users, log.items, learned) | ~learned]
-    if options.split == "random":
-        shuffled = np.random.default_rng(options.seed).permutation(rows)
-        parts = np.split(shuffled, [training_length(len(rows), options.test_share)])
-        rows = np.concatenate([np.sort(part) for part in parts])
-    stream = Stream(log.users, log.items, times, log.types, values)
-    return picked(Source(stream, weights, expiry=np.zeros(0)), rows)
-
-
 @dataclass(frozen=True)
 class Dataset:
-    log: Log  # for its ids; the events are the source's
-    source: Source
+    log: Log  # for its ids; the events are those below
+    users: Array
+    inputs: Inputs
     options: ReplayOptions
 
     def __len__(self) -> int:
-        return len(self.source.stream.users)
+        return len(self.users)
+
+    def select(self, rows: Array | slice) -> "Dataset":
+        columns = self.inputs._asdict().items()
+        selected = {name: cells[rows] for name, cells in columns if name in COLUMNS and len(cells)}
+        return replace(self, users=self.users[rows], inputs=self.inputs._replace(**selected))
+
+    def under(self, options: ReplayOptions) -> "Dataset":
+        """The events that these options' protocol keeps, with their test part last."""
+        rows = np.arange(len(self))
+        if options.protocol == "strict":
+            rows = rows[first_of_pairs(self.users, self.inputs.items, self.learned) | ~self.learned]
+        if options.split == "random":
+            shuffled = np.random.default_rng(options.seed).permutation(rows)
+            parts = np.split(shuffled, [training_length(len(rows), options.test_share)])
+            rows = np.concatenate([np.sort(part) for part in parts])
+        return replace(self.select(rows), options=options)
 
     @property
     def start(self) -> int:
@@ -67,7 +63,7 @@ class Dataset:
 
     @cached_property
     def learned(self) -> Array:
-        return np.asarray(self.source.weights[self.source.stream.types] > 0)
+        return np.asarray(self.inputs.weights[self.inputs.types] > 0)
 
     @cached_property
     def tested(self) -> Array:
@@ -80,16 +76,16 @@ class Dataset:
             message = f"the log has no event of type {missing[0]!r}; its types are {found}"
             raise InputError(message, field="score_types")
         if wanted:
-            tested &= np.isin(self.source.stream.types, [names.index(name) for name in wanted])
+            tested &= np.isin(self.inputs.types, [names.index(name) for name in wanted])
         return tested
 
     @cached_property
     def scorable(self) -> Array:
         """As `tested`, less the repeats that the loop misses where it ranks ahead of learning."""
-        options, stream = self.options, self.source.stream
+        options = self.options
         if options.include_seen or not (options.baskets or options.is_offline):
             return self.tested
-        return self.tested & first_of_pairs(stream.users, stream.items, self.tested)
+        return self.tested & first_of_pairs(self.users, self.inputs.items, self.tested)
 
     @cached_property
     def horizons(self) -> Array:
@@ -98,7 +94,7 @@ class Dataset:
         if self.options.is_offline:
             return np.minimum(positions, self.start)
         if self.options.baskets:
-            opens = np.diff(self.source.stream.times, prepend=-np.inf) != 0
+            opens = np.diff(self.inputs.times, prepend=-np.inf) != 0
             opens |= positions == self.start
             return np.maximum.accumulate(positions * opens)
         return positions
@@ -106,13 +102,13 @@ class Dataset:
     @cached_property
     def by_stranger(self) -> Array:
         """Whether nothing had been learned of each event's user when it was ranked."""
-        users, first = self.source.stream.users, np.full(len(self.log.user_ids), len(self))
+        users, first = self.users, np.full(len(self.log.user_ids), len(self))
         np.minimum.at(first, users[self.learned], np.flatnonzero(self.learned))
         return np.asarray(first[users] >= self.horizons)
 
     @cached_property
     def values(self) -> Array:
-        values = self.source.stream.values
+        values = self.inputs.values
         return values if len(values) else np.full(len(self), np.nan)
 
     @cached_property
@@ -128,12 +124,16 @@ class Dataset:
         return bool(np.isfinite(self.values[self.learned]).any())
 
     def batch(self, stop: int) -> Batch:
-        stream, rows = self.source.stream, np.flatnonzero(self.learned[:stop])
-        weights, seed = self.source.weights[stream.types[rows]], self.options.seed
-        return Batch(stream.users[rows], stream.items[rows], weights, self.values[rows], seed)
+        inputs, rows = self.inputs, np.flatnonzero(self.learned[:stop])
+        weights, seed = inputs.weights[inputs.types[rows]], self.options.seed
+        return Batch(self.users[rows], inputs.items[rows], weights, self.values[rows], seed)
 
 
 def dataset_of(log: Log, options: ReplayOptions) -> Dataset:
     if log.times is None and options.period != "auto":
         raise InputError(f"the log has no times, so it has no {options.period}s", field="period")
-    return Dataset(log, source_of(log, options), options)
+    times = np.arange(len(log), dtype=np.float64) if log.times is None else log.times  # 1 s apart
+    numbers = dict.fromkeys(OPTIONAL_NUMBERS, np.zeros(0)) | log.numbers
+    columns: dict[str, Array] = {"items": log.items, "times": times, "types": log.types, **numbers}
+    inputs = inputs_from(columns, log.type_names, options.weights, expiry=np.zeros(0))
+    return Dataset(log, log.users, inputs, options).under(options)

@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from driftrec.engine.learner import DEFAULT_SEED
+from driftrec.engine.learners.learner import DEFAULT_SEED
 from driftrec.options import EventWeights
-from driftrec.records import DEFAULT_WEIGHTS
+from driftrec.schema.records import DEFAULT_WEIGHTS
 
 Split = Literal["none", "time", "random", "online"]
 Period = Literal["auto", "day", "week"]

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from driftrec.engine.kernels.steps import UNSCORED, Trial
-from driftrec.engine.learner import LEARN_ONLY, Learner
+from driftrec.engine.learners.learner import LEARN_ONLY, Learner
+from driftrec.engine.loops.learning import UNSCORED, Plan
 from driftrec.evaluation.dataset import Dataset
 from driftrec.kernels.arrays import Array, finish
 from driftrec.models import Spec
@@ -35,7 +35,7 @@ class Pass(NamedTuple):
 
 
 def _new_learner(spec: Spec, dataset: Dataset) -> Learner:
-    learner = Learner(spec, dataset.options.seed)
+    learner = Learner(spec, dataset.inputs, dataset.options.seed)
     finish(learner.reserve(len(dataset.log.user_ids), len(dataset.log.item_ids)))
     return learner
 
@@ -48,10 +48,14 @@ def _fit(learner: Learner, dataset: Dataset, stop: int) -> None:
             learner.model = spec.model.fit(learner.model, spec.params, batch)
 
 
-def _compile(spec: Spec, dataset: Dataset, trial: Trial) -> None:
+def _run(learner: Learner, dataset: Dataset, start: int, stop: int, plan: Plan) -> None:
+    finish(learner.run(np.arange(start, stop, dtype=np.int32), dataset.users[start:stop], plan))
+
+
+def _compile(spec: Spec, dataset: Dataset, plan: Plan) -> None:
     learner = _new_learner(spec, dataset)
     _fit(learner, dataset, int(np.searchsorted(np.cumsum(dataset.learned), _WARM_UP_EVENTS)))
-    finish(learner.run(dataset.source, 0, 0, trial))
+    _run(learner, dataset, 0, 0, plan)
 
 
 def _refits(spec: Spec, dataset: Dataset) -> Array:
@@ -59,7 +63,7 @@ def _refits(spec: Spec, dataset: Dataset) -> Array:
         return np.array([dataset.start])
     if not isinstance(spec.params, BatchParams):
         return np.zeros(0, np.int64)
-    refits = dataset.horizons[refit_positions(spec.params, dataset.source.stream.times)]
+    refits = dataset.horizons[refit_positions(spec.params, dataset.inputs.times)]
     return refits[max(0, int(np.searchsorted(refits, dataset.start, "right")) - 1) :]
 
 
@@ -80,13 +84,8 @@ def _edges(dataset: Dataset) -> tuple[Array, Array]:
 def run_pass(
     spec: Spec, dataset: Dataset, progress: Progress | None = None, watcher: Watcher | None = None
 ) -> Pass:
-    options, source, length, scorable = (
-        dataset.options,
-        dataset.source,
-        len(dataset),
-        dataset.scorable,
-    )
-    trial = Trial(
+    options, length, scorable = dataset.options, len(dataset), dataset.scorable
+    plan = Plan(
         ranks=np.full(length, UNSCORED, np.int32),
         k=len(dataset.log.item_ids) if options.full_rank else options.k,
         include_seen=options.include_seen,
@@ -94,7 +93,7 @@ def run_pass(
         predictions=np.full(length if spec.model.rates and dataset.is_rated else 0, np.nan),
         choices=np.zeros(length if options.full_rank else 0, np.int32),
     )
-    _compile(spec, dataset, trial)
+    _compile(spec, dataset, plan)
     (edges, pauses), refits = _edges(dataset), _refits(spec, dataset)
     watched, refitted = set(pauses.tolist()), set(refits.tolist())
     learner, seconds, reported = _new_learner(spec, dataset), 0.0, 0
@@ -105,14 +104,14 @@ def run_pass(
         is_tested = start >= dataset.start
         learns_at_once = not options.is_offline and dataset.horizons[stop - 1] == stop - 1
         if is_tested:
-            stretch = trial._replace(ranks=trial.ranks[start:stop], learn=bool(learns_at_once))
-            finish(learner.run(source, start, stop, stretch))
+            stretch = plan._replace(ranks=plan.ranks[start:stop], learn=bool(learns_at_once))
+            _run(learner, dataset, start, stop, stretch)
         if not is_tested or not (learns_at_once or options.is_offline):
-            finish(learner.run(source, start, stop, LEARN_ONLY))
+            _run(learner, dataset, start, stop, LEARN_ONLY)
         seconds += time.perf_counter() - began
         if watcher and stop in watched:
             watcher(learner, stop)
         if progress and (stop in watched or stop >= reported + _EVENTS_A_REPORT):
             progress(str(spec), reported := stop, length)
-    trial.ranks[~scorable] = UNSCORED
-    return Pass(trial.ranks, trial.choices, trial.predictions, seconds)
+    plan.ranks[~scorable] = UNSCORED
+    return Pass(plan.ranks, plan.choices, plan.predictions, seconds)

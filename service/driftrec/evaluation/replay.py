@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from driftrec import __version__
-from driftrec.engine.kernels.steps import UNSCORED
+from driftrec.engine.loops.learning import UNSCORED
 from driftrec.evaluation import metrics
 from driftrec.evaluation.dataset import Dataset, dataset_of, first_of_pairs
 from driftrec.evaluation.options import ReplayOptions
@@ -20,7 +20,7 @@ Figures = dict[str, Any]
 
 def figures_of(spec: Spec, dataset: Dataset, done: Pass) -> Figures:
     """What the ranks and predictions of one pass come to."""
-    options, stream, scored = dataset.options, dataset.source.stream, done.ranks != UNSCORED
+    options, inputs, scored = dataset.options, dataset.inputs, done.ranks != UNSCORED
     ranks, is_new = done.ranks[scored], dataset.by_stranger[scored]
     gains = metrics.gains(ranks, options.k)
     figures: Figures = {
@@ -41,30 +41,30 @@ def figures_of(spec: Spec, dataset: Dataset, done: Pass) -> Figures:
         outcome = "learned nothing" if spec.model.online else "was fitted to counts"
         figures["note"] = f"the log has no ratings, so {spec.name} {outcome} and has no RMSE"
     if options.is_offline:
-        rows = first_of_pairs(stream.users, stream.items, scored)
+        rows = first_of_pairs(dataset.users, inputs.items, scored)
         choices = done.choices[rows] if options.full_rank else None
         figures["per_user"] = metrics.per_user_figures(
-            stream.users[rows], done.ranks[rows], dataset.values[rows], choices, options.k
+            dataset.users[rows], done.ranks[rows], dataset.values[rows], choices, options.k
         )
     return figures | {
         "seconds": done.seconds,
         "events_per_second": len(dataset) / done.seconds if done.seconds else 0.0,
-        "timeline": metrics.timeline(stream.times[scored], gains, options.period),
+        "timeline": metrics.timeline(inputs.times[scored], gains, options.period),
     }
 
 
 def difference_of(dataset: Dataset, done: Pass, baseline: Pass) -> Figures:
     scored, k = done.ranks != UNSCORED, dataset.options.k
     gaps = metrics.gains(done.ranks[scored], k) - metrics.gains(baseline.ranks[scored], k)
-    return metrics.difference(dataset.source.stream.users[scored], gaps)
+    return metrics.difference(dataset.users[scored], gaps)
 
 
 def _scored_events(dataset: Dataset, done: Pass) -> Figures:
-    log, stream, scored = dataset.log, dataset.source.stream, done.ranks != UNSCORED
+    log, inputs, scored = dataset.log, dataset.inputs, done.ranks != UNSCORED
     return {
-        "time": stream.times[scored].tolist(),
-        "user": [log.user_ids[user] for user in stream.users[scored].tolist()],
-        "item": [log.item_ids[item] for item in stream.items[scored].tolist()],
+        "time": inputs.times[scored].tolist(),
+        "user": [log.user_ids[user] for user in dataset.users[scored].tolist()],
+        "item": [log.item_ids[item] for item in inputs.items[scored].tolist()],
     }
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from driftrec.engine.kernels.lists import NONE, Question
-from driftrec.engine.learner import Learner
+from driftrec.engine.learners.learner import Learner
+from driftrec.engine.loops.answers import NONE, Selection
 from driftrec.evaluation.dataset import Dataset
 from driftrec.evaluation.metrics import mean
 from driftrec.evaluation.passes import PAUSES
@@ -41,9 +41,9 @@ class Sampler:
         recent = self._since + np.flatnonzero(dataset.tested[self._since : position])
         share = (position - self._since) / max(1, len(dataset) - dataset.start)
         count = min(len(recent), max(_LISTS // PAUSES, round(_LISTS * share)))
-        users = dataset.source.stream.users[self._random.choice(recent, count, replace=False)]
+        users = dataset.users[self._random.choice(recent, count, replace=False)]
         self._since, scores = position, []
-        known = np.flatnonzero(learner.world.known) if dataset.options.diagnostics else NONE
+        known = np.flatnonzero(learner.common.known) if dataset.options.diagnostics else NONE
         known = known[learner.model.scorer.priors[known] != np.float32(UNFITTED)]
         some_items = known[:: 1 + len(known) // _SCORES_A_LIST]
         for user in users.tolist():
@@ -54,17 +54,17 @@ class Sampler:
 
     def _take_list(self, learner: Learner, user: int) -> bool:
         """Returns whether the list was the model's own."""
-        options, source = self._dataset.options, self._dataset.source
-        question = Question(user, NONE, NONE, NONE, options.include_seen, False, 0.0)
+        options = self._dataset.options
+        selection = Selection(user, NONE, NONE, NONE, options.include_seen, False, 0.0)
         ask = learner.best if options.protocol == "live" else learner.answer
-        items, _, is_own = ask(source, question, _LIST_LENGTH)
+        items, _, is_own = ask(selection, _LIST_LENGTH)
         if len(items):
             self._lists.append(items)
         return is_own
 
     def _note(self, learner: Learner, position: int, scores: list[Array]) -> None:
         point = {
-            "time": float(self._dataset.source.stream.times[position - 1]),
+            "time": float(self._dataset.inputs.times[position - 1]),
             "score_variance": mean(np.var(scores, axis=1)),
         }
         if descent := getattr(learner.model, "descent", None):
@@ -75,7 +75,7 @@ class Sampler:
     def variety(self) -> dict[str, float]:
         dataset, listed = self._dataset, np.concatenate([NONE, *self._lists])
         catalogue = len(dataset.log.item_ids)
-        counts = np.bincount(dataset.source.stream.items[dataset.learned], minlength=catalogue)
+        counts = np.bincount(dataset.inputs.items[dataset.learned], minlength=catalogue)
         most = max(_LIST_LENGTH, round(_POPULAR_SHARE * catalogue))
         return {
             "lists": len(self._lists),

@@ -1,14 +1,13 @@
 """Chooses parameters on the earlier part of a log, and reports on the later part."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from driftrec.errors import InputError
-from driftrec.evaluation.dataset import Dataset, dataset_of, picked
+from driftrec.evaluation.dataset import Dataset, dataset_of
 from driftrec.evaluation.options import ReplayOptions
 from driftrec.evaluation.passes import Progress, run_pass
 from driftrec.evaluation.replay import Figures, difference_of, figures_of
@@ -45,9 +44,7 @@ def _parts(log: Log, options: ReplayOptions) -> tuple[Dataset, Dataset]:
     """The earlier part alone, and the whole log with only the later part scored."""
     split = "time" if options.is_offline else "online"
     later = dataset_of(log, options.model_copy(update={"split": split}))
-    users, items, times, types, values = picked(later.source, slice(later.start)).stream
-    earlier = replace(log, users=users, items=items, times=times, types=types, values=values)
-    return dataset_of(earlier, options), later
+    return later.select(slice(later.start)).under(options), later
 
 
 def _grid(options: TuneOptions, losses: Losses) -> Iterator[tuple[Figures, float]]:

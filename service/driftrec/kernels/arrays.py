@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_type_hints
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-Axis = Literal["user", "item", "event", "cell"]
+Axis = Literal["user", "item", "cell"]
 State = TypeVar("State", bound=tuple[Any, ...])
 Result = TypeVar("Result")
 Steps = Generator[None, None, Result]  # long work, with a pause at each yield for others to read
@@ -21,6 +21,7 @@ Steps = Generator[None, None, Result]  # long work, with a pause at each yield f
 WIDTH = 16  # 32-bit numbers in a cache line, and in one vector operation
 _MAPPED_BYTES = 1 << 18
 _COPY_BYTES = 1 << 20  # between two pauses
+_SCAN = 1 << 17  # rows between two pauses
 
 
 class Role(NamedTuple):
@@ -32,7 +33,6 @@ Array = NDArray[Any]
 Fixed = Annotated[Array, Role()]
 PerUser = Annotated[Array, Role("user")]
 PerItem = Annotated[Array, Role("item")]
-PerEvent = Annotated[Array, Role("event")]
 PerCell = Annotated[Array, Role("cell")]
 Scratch = Annotated[Array, Role(saved=False)]
 ItemScratch = Annotated[Array, Role("item", saved=False)]
@@ -43,12 +43,19 @@ def padded(count: int) -> int:
     return -(-count // WIDTH) * WIDTH
 
 
+def spans(count: int, stride: int = _SCAN) -> Iterator[slice]:
+    return (slice(start, min(start + stride, count)) for start in range(0, count, stride))
+
+
 def zeros(shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
     """Zeros that start on a cache line. Pages take no memory until they are written."""
     shape = (shape,) if isinstance(shape, int) else tuple(shape)
     size = math.prod(shape) * np.dtype(dtype).itemsize
     if size >= _MAPPED_BYTES:  # malloc would keep the pages of an outgrown array
-        pages = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+        try:
+            pages = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+        except OSError as error:
+            raise MemoryError(f"there is no memory for {size:,} more bytes") from error
         with suppress(AttributeError, OSError):  # a hint that only some Linux kernels take
             pages.madvise(mmap.MADV_HUGEPAGE)
         return np.frombuffer(pages, dtype).reshape(shape)

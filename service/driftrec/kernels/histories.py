@@ -1,5 +1,7 @@
 """Each user's events and the set of items that they have seen, in blocks of one shared array.
 
+Events are in time order, and among equal times in the order of their positions.
+
 A block is a power of two of cache lines, and doubles when it fills. Released blocks are reused.
 """
 
@@ -170,7 +172,7 @@ def positive_count(histories: Histories, user: int) -> int:
 
 @inlined
 def entry_of(histories: Histories, user: int, kind: int, index: int) -> tuple[int, bool]:
-    """The position of one of a user's events, and whether it was a repeat."""
+    """The position of one of a user's events, and whether it is a repeat, or else a dislike."""
     entry = histories.cells[np.uint64(histories.blocks[user, kind, FIRST_LINE] * WIDTH + index)]
     return max(entry, -1 - entry), entry < 0
 
@@ -191,22 +193,94 @@ def prefetch_ends(histories: Histories, user: int, item: int) -> None:
 
 
 @inlined
-def record(histories: Histories, user: int, item: int, position: int, weight: float) -> None:
-    """Add an event. The caller has checked `cells_needed`."""
+def count_before(histories: Histories, user: int, kind: int, times: Array, position: int) -> int:
+    """How many of a user's events of one kind come before an event that has just arrived."""
+    low, high = 0, wide(histories.blocks[user, kind, COUNT])
+    middle = high - 1  # most events are their user's latest
+    while low < high:
+        if times[entry_of(histories, user, kind, middle)[0]] <= times[position]:
+            low = middle + 1
+        else:
+            high = middle
+        middle = (low + high) // 2
+    return wide(low)
+
+
+@inlined
+def _is_overruled(
+    histories: Histories, items: Array, times: Array, user: int, position: int, weight: float
+) -> bool:
+    """Whether the user has since changed their mind about the item of an event that came late."""
+    item = wide(items[position])
+    if seen_state(seen_by(histories, user), item) != (DISLIKED if weight > 0 else SEEN):
+        return False
+    kind = OTHER if weight > 0 else POSITIVE
+    first = count_before(histories, user, kind, times, position)
+    for index in range(first, histories.blocks[user, kind, COUNT]):
+        later, is_marked = entry_of(histories, user, kind, index)
+        if items[later] == item and (kind == POSITIVE or is_marked):
+            return True
+    return False
+
+
+@inlined
+def record(
+    histories: Histories,
+    items: Array,
+    times: Array,
+    user: int,
+    position: int,
+    weight: float,
+    is_latest: bool,
+) -> None:
+    """Put an event in its place in time. The caller has checked `cells_needed`."""
     blocks, cells = histories.blocks, histories.cells
-    entry = position
-    if weight != 0:
+    item, is_marked = wide(items[position]), weight < 0
+    if weight != 0 and (
+        is_latest or not _is_overruled(histories, items, times, user, position, weight)
+    ):
         if 4 * blocks[user, SEEN_SET, COUNT] >= 3 * WIDTH * blocks[user, SEEN_SET, LINES]:
             _double(histories, user, SEEN_SET)
         before = _put(seen_by(histories, user), item, item + 1 if weight > 0 else -item - 1)
         blocks[user, SEEN_SET, COUNT] += before == 0
-        if before > 0:
-            entry = -1 - position
+        is_marked |= before > 0
     kind = POSITIVE if weight > 0 else OTHER
     if blocks[user, kind, COUNT] == WIDTH * blocks[user, kind, LINES]:
         _double(histories, user, kind)
-    cells[blocks[user, kind, FIRST_LINE] * WIDTH + blocks[user, kind, COUNT]] = entry
+    start, count = blocks[user, kind, FIRST_LINE] * WIDTH, wide(blocks[user, kind, COUNT])
+    place = count if is_latest else count_before(histories, user, kind, times, position)
+    for cell in range(start + count, start + place, -1):
+        cells[np.uint64(cell)] = cells[np.uint64(cell - 1)]
+    cells[start + place] = -1 - position if is_marked else position
     blocks[user, kind, COUNT] += 1
+
+
+@kernel
+def drop_item(histories: Histories, items: Array, users: Array, item: int) -> None:
+    """Take an item's events out of these users' lists. Its slot is in no list again."""
+    for turn in range(len(users)):
+        user = users[turn]
+        for kind in (POSITIVE, OTHER):
+            start, kept = histories.blocks[user, kind, FIRST_LINE] * WIDTH, 0
+            for index in range(histories.blocks[user, kind, COUNT]):
+                position, _ = entry_of(histories, user, kind, index)
+                entry, histories.cells[start + index] = histories.cells[start + index], 0
+                if items[position] != item:
+                    histories.cells[start + kept] = entry
+                    kept += 1
+            histories.blocks[user, kind, COUNT] = kept
+
+
+@kernel
+def renumber(histories: Histories, first: int, stop: int, new_positions: Array) -> None:
+    """Give the events of these users their new positions."""
+    for user in range(first, stop):
+        for kind in (POSITIVE, OTHER):
+            start = histories.blocks[user, kind, FIRST_LINE] * WIDTH
+            for index in range(histories.blocks[user, kind, COUNT]):
+                position, is_marked = entry_of(histories, user, kind, index)
+                position = new_positions[position]
+                histories.cells[start + index] = -1 - position if is_marked else position
 
 
 @kernel
@@ -221,26 +295,19 @@ def forget(histories: Histories, user: int) -> None:
 def _positions(histories: Histories, user: int, kind: int, most: int | None = None) -> Array:
     line, _, count = histories.blocks[user, kind].tolist()
     start = 0 if most is None else max(0, count - most)
-    entries = histories.cells[line * WIDTH + start : line * WIDTH + count].astype(np.int64)
-    return np.maximum(entries, -1 - entries)
+    entries = histories.cells[line * WIDTH + start : line * WIDTH + count]
+    return np.asarray(np.maximum(entries, -1 - entries))
 
 
-def positions_of(histories: Histories, user: int) -> Array:
-    """The positions of all of a user's events, in order."""
-    both = [_positions(histories, user, kind) for kind in (POSITIVE, OTHER)]
-    return np.sort(np.concatenate(both), kind="stable")
+def positions_of(histories: Histories, user: int, most: int | None = None) -> Array:
+    """The positions of a user's events, or of the latest of each kind: the positive ones first."""
+    return np.concatenate([_positions(histories, user, kind, most) for kind in (POSITIVE, OTHER)])
 
 
 def event_count(histories: Histories, user: int) -> int:
     return int(histories.blocks[user, POSITIVE, COUNT] + histories.blocks[user, OTHER, COUNT])
 
 
-def last_position(histories: Histories, user: int) -> int:
-    return max(
-        int(_positions(histories, user, kind, 1).max(initial=-1)) for kind in (POSITIVE, OTHER)
-    )
-
-
 def latest_positive(histories: Histories, user: int, most: int) -> Array:
     """The positions of a user's latest positive events, newest first."""
-    return _positions(histories, user, POSITIVE, most)[::-1] if user >= 0 else np.zeros(0, np.int64)
+    return _positions(histories, user, POSITIVE, most)[::-1] if user >= 0 else np.zeros(0, np.int32)

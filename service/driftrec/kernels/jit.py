@@ -30,7 +30,7 @@ def _cache_folder() -> str:
     """A folder for this exact source, since numba misses edits to the helpers of a kernel."""
     package = Path(__file__).parent.parent
     digest = hashlib.sha256(str(numba.config.BOUNDSCHECK).encode())
-    for pattern in ("kernels/*.py", "models/**/*.py", "engine/kernels/*.py"):
+    for pattern in ("kernels/*.py", "models/**/*.py", "engine/loops/*.py"):
         for source in sorted(package.glob(pattern)):
             digest.update(source.read_bytes())
     home = os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser()
@@ -51,7 +51,7 @@ def kernel(function: Function, *, nogil: bool = False) -> Function:
 
 
 def threaded(function: Function) -> Function:
-    """As `kernel`, for a function that several threads run at once."""
+    """As `kernel`, for a function that runs beside other threads."""
     return kernel(function, nogil=True)
 
 
@@ -96,5 +96,8 @@ class Pinned:
         self.call: Callable[..., Any] = self._first_call
 
     def _first_call(self, *arguments: Any) -> Any:
-        self.call = self._compiled.compile(tuple(map(numba.typeof, arguments)))
+        types = tuple(map(numba.typeof, arguments))
+        # `compile` would wait for the compiler's lock, which a build may hold for a minute.
+        known = self._compiled.overloads.get(types)
+        self.call = known.entry_point if known else self._compiled.compile(types)
         return self.call(*arguments)

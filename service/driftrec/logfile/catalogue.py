@@ -5,15 +5,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from driftrec.errors import InputError
-from driftrec.fields import MAX_CATEGORIES, MAX_TITLE_BYTES, check_size, parse_id, parse_label
 from driftrec.logfile.cells import tidy_ids
 from driftrec.logfile.columns import CATALOGUE
 from driftrec.logfile.export import parse_facts
-from driftrec.logfile.options import ReadOptions
+from driftrec.logfile.options import Dates, ReadOptions
 from driftrec.logfile.sources import Source, open_table
+from driftrec.logfile.table import Table
 from driftrec.logfile.times import parse_times
 from driftrec.options import parse_options
-from driftrec.records import ItemChange
+from driftrec.schema.fields import (
+    Time,
+)
+from driftrec.schema.items import ITEM_FIELDS, ItemChange, parse_item
 
 _NO_CATEGORY = {"", "(no genres listed)"}  # the second is MovieLens's
 
@@ -38,20 +41,15 @@ def read_catalogue(source: Source, columns: str | None = None, **options: Any) -
             )
         tidy_ids(table, "item")
         skipped = table.scalar("DELETE FROM cells WHERE item IS NULL")
-        fields = {role: role for role in table.mapping}
-        if "hidden" in fields:
-            fields["hidden"] = "try_cast(hidden AS BOOLEAN)"
-            is_bad = f"hidden NOT NULL AND {fields['hidden']} IS NULL"
-            table.refuse("hidden", is_bad, "is neither true nor false")
-        if "expires" in fields:
-            fields["expires"] = parse_times(table, "expires", settings.dates)
-
+        fields = {role: _typed(table, role, settings.dates) for role in table.mapping}
         items = []
         rows = table.db.execute(f"SELECT rowid, {', '.join(fields.values())} FROM cells")
         for row, *cells in rows.fetchall():
             given = {role: x for role, x in zip(fields, cells, strict=True) if x is not None}
             try:
-                items.append(_checked(given))
+                if "categories" in given:
+                    given["categories"] = _parse_categories(given["categories"])
+                items.append(parse_item(given))
             except InputError as error:
                 raise table.error(row, error.message, error.field) from None
         if not items:
@@ -59,12 +57,16 @@ def read_catalogue(source: Source, columns: str | None = None, **options: Any) -
         return CatalogueFile(items, table.mapping, skipped)
 
 
-def _checked(fields: dict[str, Any]) -> ItemChange:
-    parse_id(fields["item"], "item")
-    check_size(fields.get("title", ""), MAX_TITLE_BYTES, "title")
-    if "categories" in fields:
-        fields["categories"] = _parse_categories(fields["categories"])
-    return ItemChange(**fields)
+def _typed(table: Table, role: str, dates: Dates | None) -> str:
+    """SQL for a column, by the type of its field."""
+    cell, given = f'"{role}"', role in ITEM_FIELDS and ITEM_FIELDS[role].given
+    if given == Time:
+        return parse_times(table, role, dates)
+    if given is bool:
+        flag = f"try_cast({cell} AS BOOLEAN)"
+        table.refuse(role, f"{cell} NOT NULL AND {flag} IS NULL", "is neither true nor false")
+        return flag
+    return cell
 
 
 def _parse_categories(text: str) -> list[str]:
@@ -76,6 +78,4 @@ def _parse_categories(text: str) -> list[str]:
             f"categories must be a JSON array or a|b, not {text!r:.60}", field="categories"
         ) from None
     names = dict.fromkeys(str(part).strip() for part in parts if part is not None)
-    if len(names) > MAX_CATEGORIES:
-        raise InputError(f"more than {MAX_CATEGORIES} categories", field="categories")
-    return [parse_label(name, "categories") for name in names if name not in _NO_CATEGORY]
+    return [name for name in names if name not in _NO_CATEGORY]

@@ -1,7 +1,7 @@
 """Ids and ratings, as spreadsheets and data frames leave them."""
 
-from driftrec.fields import MAX_VALUE
 from driftrec.logfile.table import Table
+from driftrec.schema.fields import MAX_VALUE
 
 _MISSING = r"('na', 'n/a', '#n/a', 'nan', '-nan', 'null', 'none', '\n', '<na>')"
 
@@ -31,13 +31,14 @@ def as_number(cell: str) -> str:
     return f"if(contains({cell}, ','), {pointed}, try_cast({cell} AS DOUBLE))"
 
 
-def parse_values(table: Table) -> str:
-    """SQL for the ratings, NaN where there is none."""
-    number = as_number("value")
+def parse_numbers(table: Table, role: str) -> str:
+    """SQL for a column's numbers, NaN where there is none."""
+    cell = f'"{role}"'
+    number = as_number(cell)
     table.refuse(
-        "value",
-        f"NOT coalesce(abs({number}) <= {MAX_VALUE}, false) AND lower(value) NOT IN {_MISSING}",
+        role,
+        f"NOT coalesce(abs({number}) <= {MAX_VALUE}, false) AND lower({cell}) NOT IN {_MISSING}",
         f"is not a plain number up to {MAX_VALUE:,.0f}; "
-        "correct it, or leave the column out with --columns value=",
+        f"correct it, or leave the column out with --columns {role}=",
     )
     return f"if(isfinite({number}), {number}, 'NaN')"

@@ -1,10 +1,12 @@
 """Which of a file's columns holds the user, the item and so on."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from driftrec.errors import InputError
+from driftrec.schema.events import OPTIONAL_NUMBERS
+from driftrec.schema.items import ITEM_FIELDS
 
 # Each role's column numbers. There are several where a date and a time of day are joined.
 Mapping = dict[str, list[int]]
@@ -32,41 +34,55 @@ _ACTED = "created|occurred|played|listened|watched|viewed|clicked|rated|ordered|
 _WHEN = "(at|on|ts|date|time|datetime|timestamp)"
 _ITEM_IDS = rf"({_THING}){_ID}?|id({_THING})|iid|sku(id)?|stockcode|asin|isbn"
 
+
+def _with_own_names(
+    fields: Iterable[str], usual: dict[str, tuple[str, ...]]
+) -> dict[str, tuple[str, ...]]:
+    """A field for which no usual names are listed is found by its own."""
+    return usual | {field: (field.replace("_", ""),) for field in fields if field not in usual}
+
+
 EVENTS = Schema(
-    names={
-        "user": (
-            rf"({_PERSON}){_ID}?|id({_PERSON})|uid|(client|cust|account|household){_ID}",
-            rf"({_PERSON})name|client|household|(profile|player|userpseudo|anonymous)id",
-            rf"session{_ID}?|email|(device|cookie)id",
-        ),
-        "item": (
-            _ITEM_IDS,
-            rf"(artist|album|business|anime|post|page|listing|venue|app|object){_ID}?|parentasin",
-            rf"({_THING})(name|title)|title|url",
-        ),
-        "time": (
-            rf"(unix|epoch)?(ts|time|timestamp|date|datetime)(ms|utc)?|({_ACT}|{_ACTED}){_WHEN}",
-            r"epoch|when|created|tdat|unixreviewtime|.*(timestamp|datetime).*",
-        ),
-        "type": (
-            r"(event|interaction|action|activity|behaviou?r|feedback)type",
-            r"type|event|eventname|interaction|action|activity|behaviou?r",
-        ),
-        "value": (rf"value|({_THING})?rating", r"ratings|stars|score|overall|eventvalue"),
-    },
+    names=_with_own_names(
+        (column.field for column in OPTIONAL_NUMBERS.values()),
+        {
+            "user": (
+                rf"({_PERSON}){_ID}?|id({_PERSON})|uid|(client|cust|account|household){_ID}",
+                rf"({_PERSON})name|client|household|(profile|player|userpseudo|anonymous)id",
+                rf"session{_ID}?|email|(device|cookie)id",
+            ),
+            "item": (
+                _ITEM_IDS,
+                rf"(artist|album|business|anime|post|page|listing|venue|app|object){_ID}?|parentasin",
+                rf"({_THING})(name|title)|title|url",
+            ),
+            "time": (
+                rf"(unix|epoch)?(ts|time|timestamp|date|datetime)(ms|utc)?|({_ACT}|{_ACTED}){_WHEN}",
+                r"epoch|when|created|tdat|unixreviewtime|.*(timestamp|datetime).*",
+            ),
+            "type": (
+                r"(event|interaction|action|activity|behaviou?r|feedback)type",
+                r"type|event|eventname|interaction|action|activity|behaviou?r",
+            ),
+            "value": (rf"value|({_THING})?rating", r"ratings|stars|score|overall|eventvalue"),
+        },
+    ),
     required=("user", "item"),
     movielens_header=("user", "item", "rating", "time"),
     movielens_row=r"\d+(\.0)?\t\d+(\.0)?\t\d\d?([.,]\d+)?\t\d{9,13}(\.0)?",
 )
 
 CATALOGUE = Schema(
-    names={
-        "item": (rf"({_THING}){_ID}|item|iid|sku(id)?|stockcode|asin|isbn", "id", _ITEM_IDS),
-        "title": (rf"({_THING})?title", rf"({_THING})?name|headline", "description"),
-        "categories": (rf"({_THING})?(category|categories|genres?)", "tags|section|department"),
-        "hidden": ("(is)?hidden",),
-        "expires": ("expires(at)?|expiry(date)?",),
-    },
+    names=_with_own_names(
+        ITEM_FIELDS,
+        {
+            "item": (rf"({_THING}){_ID}|item|iid|sku(id)?|stockcode|asin|isbn", "id", _ITEM_IDS),
+            "title": (rf"({_THING})?title", rf"({_THING})?name|headline", "description"),
+            "categories": (rf"({_THING})?(category|categories|genres?)", "tags|section|department"),
+            "hidden": ("(is)?hidden",),
+            "expires": ("expires(at)?|expiry(date)?",),
+        },
+    ),
     required=("item",),
     movielens_header=("item", "title", "categories"),
     movielens_row=r"\d+\t[^\t]*\(\d{4}\)(\t[^\t]*)?",

@@ -10,7 +10,8 @@ from collections.abc import Iterable
 import msgspec
 
 from driftrec.errors import InputError
-from driftrec.records import ItemChange, Merge
+from driftrec.schema.items import ItemChange, ItemInput, parse_item
+from driftrec.schema.records import Merge
 
 FORMAT = 1
 EXPORT_HEADER = {"kind": "export", "format": FORMAT}
@@ -20,7 +21,7 @@ class _Header(msgspec.Struct, tag_field="kind", tag="export"):
     format: int
 
 
-class _Item(ItemChange, tag_field="kind", tag="item"):
+class _Item(ItemInput, tag_field="kind", tag="item"):  # type: ignore[misc, call-arg]
     pass
 
 
@@ -43,7 +44,7 @@ def parse_facts(rows: Iterable[str]) -> tuple[list[ItemChange], list[Merge]]:
         except msgspec.DecodeError as error:
             raise InputError(f"the export's row {row!r:.80} is damaged: {error}") from None
         if isinstance(fact, _Item):
-            items.append(ItemChange(*msgspec.structs.astuple(fact)))
+            items.append(parse_item(msgspec.structs.asdict(fact)))
         elif isinstance(fact, _Merge):
             merges.append(Merge(fact.guest, fact.into))
         elif fact.format > FORMAT:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftrec.logfile.log import Log, renumber
-from driftrec.records import ItemChange
+from driftrec.schema.items import ItemChange
 
 GENRES = (
     *("Jazz", "Techno", "Folk", "Metal", "Soul", "Ambient"),
@@ -81,15 +81,15 @@ def generate_log(
     if typed:
         drawn = random.choice(len(_TYPE_SHARES), events, p=list(_TYPE_SHARES.values()))
         types, type_names = renumber(drawn, list(_TYPE_SHARES))
-    values = None
+    numbers = {}
     if rated:
         liking = np.where(item % tastes == own_taste[session], 4.2, 2.4)
-        values = np.clip(np.round(random.normal(liking, 0.7)), 1, 5)
+        numbers["values"] = np.clip(np.round(random.normal(liking, 0.7)), 1, 5)
 
     user_codes, user_ids = renumber(visitor[session], [f"u{n}" for n in range(users)])
     item_codes, item_ids = renumber(item, [f"i{n}" for n in range(items)])
     times = start + elapsed * days * 86_400
-    return Log(user_codes, item_codes, types, times, values, user_ids, item_ids, type_names)
+    return Log(user_codes, item_codes, types, times, numbers, user_ids, item_ids, type_names)
 
 
 def generate_catalogue(items: int) -> list[ItemChange]:
@@ -102,7 +102,9 @@ def generate_catalogue(items: int) -> list[ItemChange]:
         volume = number // (len(firsts) * len(seconds))
         genre = GENRES[number % len(GENRES)]
         title += f", Vol. {volume + 1}" if volume else ""
-        catalogue.append(ItemChange(f"i{number}", f"{title} ({genre})", [genre]))
+        catalogue.append(
+            {"item": f"i{number}", "title": f"{title} ({genre})", "categories": [genre]}
+        )
     return catalogue
 
 

@@ -10,6 +10,8 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+from driftrec.schema.events import COLUMNS
+
 
 @dataclass(frozen=True)
 class Log:
@@ -19,7 +21,7 @@ class Log:
     items: NDArray[np.int32]
     types: NDArray[np.int32]
     times: NDArray[np.float64] | None  # Unix seconds; None where the file has no time
-    values: NDArray[np.float64] | None  # NaN where an event has none
+    numbers: dict[str, NDArray[np.float64]]  # optional columns, such as values; NaN for a blank
     user_ids: list[str]
     item_ids: list[str]
     type_names: list[str]  # lower case; "" for an event with no type
@@ -32,8 +34,9 @@ class Log:
         users, user_ids = renumber(self.users[:count], self.user_ids)
         items, item_ids = renumber(self.items[:count], self.item_ids)
         types, type_names = renumber(self.types[:count], self.type_names)
-        times, values = (x if x is None else x[:count] for x in (self.times, self.values))
-        return Log(users, items, types, times, values, user_ids, item_ids, type_names)
+        times = None if self.times is None else self.times[:count]
+        numbers = {name: column[:count] for name, column in self.numbers.items()}
+        return Log(users, items, types, times, numbers, user_ids, item_ids, type_names)
 
     def events(self, start: int = 0, stop: int | None = None) -> list[dict[str, Any]]:
         """A run of events as `POST /events` takes them."""
@@ -45,8 +48,9 @@ class Log:
         for event, code in zip(events, self.types[run].tolist(), strict=True):
             if name := self.type_names[code]:
                 event["type"] = name
-        for field, column in ("time", self.times), ("value", self.values):
+        for name, column in {"times": self.times, **self.numbers}.items():
             if column is not None:
+                field = COLUMNS[name].field
                 for event, number in zip(events, column[run].tolist(), strict=True):
                     if not math.isnan(number):
                         event[field] = number
@@ -57,7 +61,7 @@ class Log:
         state = xxhash.xxh3_128(
             msgspec.msgpack.encode([self.user_ids, self.item_ids, self.type_names])
         )
-        for column in self.users, self.items, self.types, self.times, self.values:
+        for column in self.users, self.items, self.types, self.times, *self.numbers.values():
             if column is not None:
                 state.update(np.ascontiguousarray(column).data)
         return state.hexdigest()

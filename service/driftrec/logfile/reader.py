@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftrec.errors import InputError
-from driftrec.fields import parse_ids, parse_type
-from driftrec.logfile.cells import parse_values, tidy_ids
+from driftrec.logfile.cells import parse_numbers, tidy_ids
 from driftrec.logfile.columns import EVENTS
 from driftrec.logfile.export import parse_facts
 from driftrec.logfile.log import Log, renumber
@@ -18,7 +17,10 @@ from driftrec.logfile.sources import Source, open_table
 from driftrec.logfile.table import Table
 from driftrec.logfile.times import parse_times
 from driftrec.options import parse_options
-from driftrec.records import ItemChange, Merge
+from driftrec.schema.events import OPTIONAL_NUMBERS
+from driftrec.schema.fields import parse_ids, parse_types
+from driftrec.schema.items import ItemChange
+from driftrec.schema.records import Merge
 
 
 @dataclass(frozen=True)
@@ -64,17 +66,20 @@ def read_log(
 
 
 def _to_log(table: Table, dates: Dates | None, as_stored: bool) -> Log:
-    for role in "time", "type", "value":
+    for role in table.mapping.keys() - EVENTS.required:
         if role in table.mapping and not table.first(role, f'"{role}" NOT NULL'):
             del table.mapping[role]
 
-    times = values = None
+    times = None
     if "time" in table.mapping:
         table.refuse("time", '"time" IS NULL', "is empty; fill it in, or use --columns time=")
         times = _fetch(table, parse_times(table, "time", dates))
     order = slice(None) if times is None or as_stored else np.argsort(times, kind="stable")
-    if "value" in table.mapping:
-        values = _fetch(table, parse_values(table))[order]
+    numbers = {
+        name: _fetch(table, parse_numbers(table, column.field))[order]
+        for name, column in OPTIONAL_NUMBERS.items()
+        if column.field in table.mapping
+    }
 
     def numbered(
         role: str, parse: Callable[[list[str], str], list[str]]
@@ -86,13 +91,9 @@ def _to_log(table: Table, dates: Dates | None, as_stored: bool) -> Log:
     items, item_ids = numbered("item", parse_ids)
     types, type_names = np.zeros_like(users), [""]
     if "type" in table.mapping:
-        types, type_names = numbered("type", _parse_types)
+        types, type_names = numbered("type", parse_types)
     times = None if times is None else times[order]
-    return Log(users, items, types, times, values, user_ids, item_ids, type_names)
-
-
-def _parse_types(texts: list[str], role: str) -> list[str]:
-    return [parse_type(text, role, row) for row, text in enumerate(texts)]
+    return Log(users, items, types, times, numbers, user_ids, item_ids, type_names)
 
 
 def _encode(

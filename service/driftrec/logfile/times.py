@@ -1,9 +1,9 @@
 """A column of times, in any usual spelling, as Unix seconds. No zone means UTC."""
 
-from driftrec.fields import EARLIEST_TIME, MILLISECONDS_FROM
 from driftrec.logfile.cells import as_number
 from driftrec.logfile.options import Dates
 from driftrec.logfile.table import Table
+from driftrec.schema.fields import EARLIEST_TIME, MILLISECONDS_FROM
 
 _LATEST_TIME = MILLISECONDS_FROM
 _SPREADSHEET_EPOCH = 25_569  # 1970-01-01, in a spreadsheet's count of days

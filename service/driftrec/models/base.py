@@ -54,6 +54,7 @@ class Model:
     # An online model's `fit` follows its pass over the training part of an offline split.
     fit: Callable[[Any, Any, Batch], Any] | None = None
     rates: bool = False  # reads ratings, and has a `predict`
+    layout: int = 1  # raise it when the state's arrays change shape or meaning; services rebuild
 
 
 class Past(NamedTuple):

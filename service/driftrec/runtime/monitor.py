@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ from driftrec.runtime.counters import (
     Traffic,
 )
 from driftrec.runtime.replica import Replica
+from driftrec.schema.models import ModelStatus
 
 _LATENCY_SECONDS = 60
 _RATE_SECONDS = 5
@@ -43,6 +44,11 @@ _COUNTERS = {
     "reloads": "Reloads after a fork or after falling behind the trim",
     "snapshot_failures": "Periodic snapshots that failed",
 }
+_MODEL_GAUGES: list[tuple[str, str, Callable[[ModelStatus], float | None]]] = [
+    ("online_ndcg", "Rolling NDCG of each model", lambda model: model.online_ndcg),
+    ("building", "1 while the model is being built", lambda model: model.state == "building"),
+    ("failed", "1 if the model's last build failed", lambda model: model.error is not None),
+]
 
 
 class _Sample(NamedTuple):
@@ -102,12 +108,19 @@ class _Scrape:
     traffic: Traffic
 
     def collect(self) -> Iterator[Metric]:
-        for table, family in (_GAUGES, GaugeMetricFamily), (_COUNTERS, CounterMetricFamily):
+        for table, kind in (_GAUGES, GaugeMetricFamily), (_COUNTERS, CounterMetricFamily):
             for name, meaning in table.items():
                 if self.stats[name] is not None:
-                    yield family(f"driftrec_{name}", meaning, self.stats[name])
+                    yield kind(f"driftrec_{name}", meaning, self.stats[name])
         following = self.stats["store_error"] is None
         yield GaugeMetricFamily("driftrec_store_up", "1 while the log is followed", following)
+
+        for name, meaning, value_of in _MODEL_GAUGES:
+            family = GaugeMetricFamily(f"driftrec_model_{name}", meaning, labels=["model"])
+            for model in self.stats["models"]:
+                if (value := value_of(model)) is not None:
+                    family.add_metric([model.name], value)
+            yield family
 
         requests = CounterMetricFamily(
             "driftrec_requests", "Requests answered", labels=["route", "status"]

@@ -9,11 +9,15 @@ from contextlib import contextmanager
 
 import msgspec
 
-from driftrec.engine import Engine, Outcome, Snapshot, warm_up
+from driftrec.engine import saving
+from driftrec.engine.engine import Engine, Outcome
+from driftrec.engine.snapshot import Snapshot
+from driftrec.engine.warm_up import warm_up
 from driftrec.errors import UnavailableError
 from driftrec.kernels.arrays import Result, Steps
 from driftrec.logfile import EXPORT_HEADER
-from driftrec.records import Configure, Events, Record
+from driftrec.schema.events import Events
+from driftrec.schema.records import Record
 from driftrec.store.base import ORIGIN, LogEntry, Position
 from driftrec.store.codec import decode_entry
 
@@ -24,14 +28,13 @@ _REMEMBERED_STAMPS = 50_000
 
 
 class Replica:
-    """Only the follower changes this. Requests read the engine at any time."""
+    """The follower and the builder change this by turns. Requests read the engine at any time."""
 
     def __init__(self) -> None:
-        self.engine: Engine  # set by a snapshot, or by the first entry, which is a Configure
+        self.engine = Engine()
         self.position = ORIGIN
         self.events_followed = 0
         self.bytes_followed = 0
-        self.relearning = False
         self.trouble: str | None = None  # why the log cannot be followed now
         self._whole = True  # false from the start of an entry to its end, so for good if it fails
         self._stamps: deque[int] = deque(maxlen=_REMEMBERED_STAMPS)
@@ -45,6 +48,8 @@ class Replica:
         records = decode_entry(entry.payload)
         async with self._between_entries:
             self._whole = False
+            if self.position == ORIGIN:
+                self.engine = Engine()
             outcomes = [await self._apply(record) for record in records]
             self._whole = True
             if self._outcomes is not None:
@@ -56,8 +61,10 @@ class Replica:
     async def restore(self, snapshot: Snapshot | None, position: Position) -> None:
         """Start again from a snapshot, or from nothing. The old engine answers until then."""
         if snapshot:
-            engine = await asyncio.to_thread(Engine.restore, snapshot)
-            await self.compile(engine.settings.spec)
+            engine = await asyncio.to_thread(saving.restore, snapshot)
+            for model in engine.models.named.values():
+                if model.serving:
+                    await self.compile(model.serving.spec)
         async with self._between_entries:
             if snapshot:
                 self.engine = engine
@@ -76,7 +83,7 @@ class Replica:
 
     async def compile(self, spec: str) -> None:
         if spec not in self._compiled:
-            log.info("loading %s; its first start compiles it, which can take a minute", spec)
+            log.info("loading %s; its first use compiles it, which can take a minute", spec)
             await asyncio.to_thread(warm_up, spec)
             self._compiled.add(spec)
 
@@ -116,7 +123,7 @@ class Replica:
         async with self._between_entries:
             if not self._whole or self.position == ORIGIN:
                 raise UnavailableError(self.trouble or "this replica is reloading")
-            return await asyncio.to_thread(self.engine.capture), self.position
+            return await asyncio.to_thread(saving.capture, self.engine), self.position
 
     async def export(self) -> AsyncIterator[bytes]:
         """All the facts, as JSON Lines."""
@@ -128,24 +135,15 @@ class Replica:
             yield encoder.encode_lines(rows)
             await asyncio.sleep(0)
 
-    async def _apply(self, record: Record) -> Outcome:
-        if isinstance(record, Configure):
-            return await self._configure(record)
-        if isinstance(record, Events):
-            self.events_followed += len(record.users)
-        return await self.finish(self.engine.apply(record))
+    async def change(self, steps: Steps[Result]) -> Result:
+        """Run work that changes the engine, between two entries."""
+        async with self._between_entries:
+            return await self.finish(steps)
 
-    async def _configure(self, settings: Configure) -> Outcome:
-        self.relearning = self.position != ORIGIN and settings != self.engine.settings
-        if self.relearning:
-            log.info("the settings have changed; the model is %s", settings.spec)
-        try:
-            await self.compile(settings.spec)
-            if self.position == ORIGIN:
-                self.engine = Engine(settings)
-            return await self.finish(self.engine.apply(settings))
-        finally:
-            self.relearning = False
+    async def _apply(self, record: Record) -> Outcome:
+        if isinstance(record, Events):
+            self.events_followed += len(record)
+        return await self.finish(self.engine.apply(record))
 
     async def finish(self, steps: Steps[Result]) -> Result:
         """Run the engine's work to its result, with turns for requests between its steps."""

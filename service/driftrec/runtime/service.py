@@ -5,9 +5,12 @@ import logging
 import time
 from typing import Any
 
-from driftrec.engine import Engine
-from driftrec.errors import ConflictError, DriftrecError, UnavailableError
-from driftrec.records import Record
+from msgspec import UNSET, structs
+
+from driftrec.engine.engine import Engine
+from driftrec.errors import ConflictError, DriftrecError, InputError, UnavailableError
+from driftrec.models import DEFAULT_MODEL
+from driftrec.runtime.builder import Builder
 from driftrec.runtime.counters import SharedCounters
 from driftrec.runtime.follower import RETRY_SECONDS, Follower
 from driftrec.runtime.monitor import Monitor
@@ -16,6 +19,8 @@ from driftrec.runtime.replica import Replica
 from driftrec.runtime.settings import Settings
 from driftrec.runtime.snapshots import Snapshots
 from driftrec.runtime.writer import Acknowledgement, Writer
+from driftrec.schema.fields import DEFAULT_NAME
+from driftrec.schema.records import DEFAULT_WEIGHTS, Configure, Record
 from driftrec.store.base import ORIGIN, LeaseError, Position, Store
 from driftrec.store.codec import encode_entry
 from driftrec.store.sqlite import SqliteStore
@@ -36,6 +41,7 @@ class Service:
         self.snapshots = Snapshots(self._store, self.replica, settings.snapshot_interval)
         self.follower = Follower(self._store, self.replica, self.snapshots, counters, settings)
         self.writer = Writer(self._store, self.replica, self.snapshots)
+        self.builder = Builder(self.replica, self.writer, self.snapshots)
         self.replays = Replays(settings.max_replays, settings.max_upload_bytes)
         self.monitor = Monitor(counters, self.replica)
 
@@ -43,10 +49,12 @@ class Service:
         """Start, and then work until cancelled."""
         await self._open()
         try:
-            await self._start()
+            is_change = await self._start()
             async with asyncio.TaskGroup() as tasks:
                 for part in self.follower, self.writer, self.snapshots, self.monitor:
                     tasks.create_task(part.run())
+                await self._build_first(is_change)
+                tasks.create_task(self.builder.run())
                 self.started.set()
         finally:
             await self._store.close()
@@ -134,26 +142,60 @@ class Service:
                 self.follower.report(error.message)
                 await asyncio.sleep(RETRY_SECONDS)
 
-    async def _start(self) -> None:
-        """Catch up with the log, and see that it holds the settings that were asked for."""
-        configured = False
+    async def _start(self) -> bool:
+        """Catch up with the log, and see that it holds the settings that were asked for.
+
+        Returns whether they differed from the stored ones.
+        """
+        has_changed, is_followed = False, None
         while True:
             try:
                 status = await self.follower.catch_up()
-                stored = self.replica.engine.settings if self.replica.position != ORIGIN else None
-                wanted = self.settings.configure(stored)
-                await self.replica.compile(wanted.spec)
+                position, wanted = self.replica.position, self.settings.configure()
+                changes = self.replica.engine.differences(wanted)
                 if status.paused:
                     await asyncio.sleep(RETRY_SECONDS)
-                elif wanted == stored or (stored and configured):
+                elif position == ORIGIN:
+                    spec, weights = wanted.spec or DEFAULT_MODEL, wanted.weights or DEFAULT_WEIGHTS
+                    first = structs.replace(wanted, spec=spec, weights=weights)
+                    await self._store.append(encode_entry([first]), position)
+                elif changes == Configure() or has_changed:
+                    await self._store.join()
                     await self.snapshots.poll()
-                    return self.replica.report(None)
+                    self.replica.report(None)
+                    return is_followed is not None
+                elif is_followed is None:  # then it looks again: a sibling may have made the change
+                    is_followed = await self._store.call_roll()
+                elif is_followed:
+                    raise InputError(_refusal(changes))
                 else:
-                    await self._store.append(encode_entry([wanted]), self.replica.position)
-                    configured = self.snapshots.urgent = True  # so that a restart need not relearn
+                    await self._store.append(encode_entry([changes]), position)
+                    has_changed = True
             except UnavailableError as error:
                 self.follower.report(error.message)
                 await asyncio.sleep(RETRY_SECONDS)
+
+    async def _build_first(self, is_change: bool) -> None:
+        """Wait for a default model to answer with, and for all that this start has asked for."""
+        while is_change or not self.replica.engine.models.named[DEFAULT_NAME].learner:
+            if not await self.builder.work():
+                return
+
+
+def _refusal(changes: Configure) -> str:
+    names = {
+        "spec": "--model",
+        "weights": "DRIFTREC_EVENT_WEIGHTS",
+        "max_users": "DRIFTREC_MAX_USERS",
+        "idle_seconds": "DRIFTREC_IDLE_SECONDS",
+    }
+    differing = [field for field in names if getattr(changes, field) is not UNSET]
+    routes = {"PUT /models/default" if field == "spec" else "PUT /settings" for field in differing}
+    return (
+        f"other processes run on this store, and {' and '.join(map(names.__getitem__, differing))} "
+        f"would change it for all of them: leave that out to join them, and use "
+        f"{' and '.join(sorted(routes))} to make the change"
+    )
 
 
 def _store_for(settings: Settings) -> Store:

@@ -5,14 +5,14 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+from msgspec import UNSET
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from driftrec.engine import LAYOUT
+from driftrec.engine.learners.build import parse_online_spec
 from driftrec.errors import InputError
-from driftrec.models import DEFAULT_MODEL, parse_spec
 from driftrec.options import EventWeights
-from driftrec.records import DEFAULT_WEIGHTS, Configure
+from driftrec.schema.records import DEFAULT_WEIGHTS, Configure
 
 
 def _split(value: Any) -> Any:
@@ -53,8 +53,8 @@ class Settings(BaseSettings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.model is not None and not parse_spec(self.model).model.online:
-            raise InputError(f"{self.model} is a batch model: replay can score it, but not serve")
+        if self.model is not None:
+            parse_online_spec(self.model)
         if self.workers > 1 and not self.redis_url:
             raise InputError("--workers needs --redis-url: the embedded store serves one process")
         if not (is_loopback(self.host) or self.api_key or self.admin_key or self.no_auth):
@@ -64,17 +64,20 @@ class Settings(BaseSettings):
             )
         return self
 
-    def configure(self, stored: Configure | None) -> Configure:
-        """The settings for the fold: those given, and for the rest the stored ones."""
-        before = stored or Configure(DEFAULT_MODEL, LAYOUT, DEFAULT_WEIGHTS)
+    def configure(self) -> Configure:
+        """Those of the settings that the store keeps, as far as they are given."""
         weights, users, idle = self.event_weights, self.max_users, self.idle_seconds
         return Configure(
-            spec=before.spec if self.model is None else str(parse_spec(self.model)),
-            layout=LAYOUT,
-            weights=before.weights if weights is None else DEFAULT_WEIGHTS | weights,
-            max_users=before.max_users if users is None else users or None,
-            idle_seconds=before.idle_seconds if idle is None else idle or None,
+            spec=UNSET if self.model is None else str(parse_online_spec(self.model)),
+            weights=UNSET if weights is None else DEFAULT_WEIGHTS | weights,
+            max_users=UNSET if users is None else users or None,
+            idle_seconds=UNSET if idle is None else idle or None,
         )
+
+    def as_stored(self) -> Self:
+        """The same, but that it asks for no change to what the store keeps."""
+        kept = ("model", "event_weights", "max_users", "idle_seconds")
+        return self.model_copy(update=dict.fromkeys(kept))
 
 
 def load_settings(**flags: Any) -> Settings:

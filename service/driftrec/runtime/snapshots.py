@@ -5,6 +5,7 @@ import logging
 import time
 from contextlib import suppress
 
+from driftrec.engine.saving import estimate_snapshot
 from driftrec.errors import DriftrecError, UnavailableError
 from driftrec.runtime.replica import Replica
 from driftrec.store.base import ORIGIN, Index, LeaseError, Manifest, Position, Status, Store
@@ -112,7 +113,7 @@ class Snapshots:
 
     def _size_now(self) -> int:
         if self._replica.bytes_followed - self._sized_at >= _SIZING_BYTES:
-            self._size = self._replica.engine.snapshot_bytes()
+            self._size = estimate_snapshot(self._replica.engine)
             self._sized_at = self._replica.bytes_followed
         return self._size
 

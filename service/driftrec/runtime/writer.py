@@ -4,18 +4,17 @@ import asyncio
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-from driftrec.engine import Outcome
+from driftrec.engine.engine import Outcome
 from driftrec.errors import DriftrecError, OverloadedError, UnavailableError
-from driftrec.fields import MAX_BATCH
-from driftrec.records import EraseItem, EraseUser, Events, ItemChanges, Record
 from driftrec.runtime.replica import Replica
 from driftrec.runtime.snapshots import Snapshots
+from driftrec.schema.events import Events, join_events
+from driftrec.schema.fields import MAX_BATCH
+from driftrec.schema.records import EraseItem, EraseUser, ItemChanges, Record
 from driftrec.store.base import Position, Store, StoreFullError
 from driftrec.store.codec import encode_entry
-
-Cell = TypeVar("Cell")
 
 MAX_BACKLOG = 200_000  # rows that may wait for their turn
 _LEARN_SECONDS = 10
@@ -46,8 +45,8 @@ class Writer:
 
     def submit(self, record: Record) -> asyncio.Future[Acknowledgement]:
         """The receipt comes once the record is stored and learned."""
-        if self._replica.trouble or self._replica.relearning:
-            raise UnavailableError(self._replica.trouble or "the model is relearning")
+        if self._replica.trouble:
+            raise UnavailableError(self._replica.trouble)
         rows = _rows(record)
         if self.backlog + rows > MAX_BACKLOG:
             raise OverloadedError(f"{self.backlog:,} events are waiting to be stored; slow down")
@@ -102,7 +101,7 @@ class Writer:
 
 def _rows(record: Record) -> int:
     if isinstance(record, Events):
-        return len(record.users)
+        return len(record)
     if isinstance(record, ItemChanges):
         return len(record.changes)
     return 1
@@ -125,22 +124,7 @@ def _runs(group: list[_Write]) -> list[list[_Write]]:
 def _join(records: Sequence[Record]) -> Record:
     if len(records) == 1:
         return records[0]
-    parts = [record for record in records if isinstance(record, Events)]
-
-    def optional(columns: Sequence[list[Cell] | None], blank: Cell) -> list[Cell] | None:
-        if not any(columns):
-            return None
-        pairs = zip(columns, parts, strict=True)
-        return [cell for column, part in pairs for cell in column or [blank] * len(part.users)]
-
-    return Events(
-        users=[user for part in parts for user in part.users],
-        items=[item for part in parts for item in part.items],
-        times=[time for part in parts for time in part.times],
-        types=optional([part.types for part in parts], ""),
-        values=optional([part.values for part in parts], None),
-        ids=optional([part.ids for part in parts], None),
-    )
+    return join_events([record for record in records if isinstance(record, Events)])
 
 
 def _answer(run: list[_Write], position: Position, outcome: Outcome) -> None:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from driftrec.errors import StoredDataError, UnavailableError
 
-FORMAT = 1  # of a store's layout, its entries and the framing of its snapshots
+FORMAT = 2  # of a store's layout, its entries and the framing of its snapshots
 READ_ENTRIES = 64  # at most, from one read
 
 
@@ -78,6 +78,12 @@ class Store(Protocol):
     async def close(self) -> None: ...
 
     async def status(self) -> Status: ...
+
+    async def join(self) -> None:
+        """From now on, let each `status` answer other processes' roll calls."""
+
+    async def call_roll(self) -> bool:
+        """Whether another process has joined and is still running. It may take seconds to tell."""
 
     async def append(
         self, payload: bytes, after: Position, *, reserve: int = 0, erases: bool = False

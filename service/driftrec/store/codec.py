@@ -12,10 +12,10 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from driftrec.engine import Snapshot
+from driftrec.engine.snapshot import Snapshot
 from driftrec.errors import StoredDataError
 from driftrec.kernels.arrays import zeros
-from driftrec.records import Record
+from driftrec.schema.records import Record
 from driftrec.store.base import FORMAT, Manifest, Position, Store, check_format
 
 _FRAME = struct.Struct("<BQ")  # an entry's format, and the checksum of its records

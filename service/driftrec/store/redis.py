@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 CHUNK_BYTES = 1_000_000
 _CHUNKS_A_READ = 4
 _REPLICA_WAIT_MS = 1_000
+_ROLL_LOOKS = 40
 
 
 class RedisStore:
@@ -41,6 +42,7 @@ class RedisStore:
         self._prefix = prefix
         self._keys = [f"{prefix}:{name}" for name in scripts.KEY_NAMES]
         self._has_replica = False
+        self._has_joined = False
         self._node_bytes = 4_096
         self._claim = ""
         self._chunks_written = 0
@@ -73,7 +75,8 @@ class RedisStore:
             await client.aclose()
 
     async def status(self) -> Status:
-        version, sequence, stamp, index, paused, replicas = await self._run(scripts.STATUS)
+        reply = await self._run(scripts.STATUS, int(self._has_joined))
+        version, sequence, stamp, index, paused, replicas = reply
         check_format(version, "the store")
         self._has_replica = replicas > 0
         try:
@@ -81,6 +84,19 @@ class RedisStore:
         except msgspec.DecodeError as error:
             raise StoredDataError(f"the list of snapshots is damaged: {error}") from None
         return Status(Position(sequence, stamp), stored, bool(paused))
+
+    async def join(self) -> None:
+        self._has_joined = True
+
+    async def call_roll(self) -> bool:
+        key = f"{self._prefix}:roll"
+        async with self._errors():
+            await self._redis.set(key, "called", px=2 * scripts.ROLL_MS)
+            for _ in range(_ROLL_LOOKS):
+                await asyncio.sleep(scripts.ROLL_MS / 1000 / _ROLL_LOOKS)
+                if await self._redis.get(key) == b"answered":
+                    return True
+        return False
 
     async def append(
         self, payload: bytes, after: Position, *, reserve: int = 0, erases: bool = False

@@ -1,19 +1,21 @@
 """The steps that Redis must take atomically.
 
 Every script gets the same keys: the state (a hash of the format, the head and the index), the
-log (a stream), the lease, and the pause, which holds off appends for as long as it exists.
+log (a stream), the lease, the pause, which holds off appends for as long as it exists, and the roll
+call, by which a process that starts learns whether others are running.
 """
 
 from driftrec.store.base import FORMAT
 
-KEY_NAMES = ("state", "log", "lease", "pause")
+KEY_NAMES = ("state", "log", "lease", "pause", "roll")
 
 # A Redis that has restarted, failed over or been emptied may have lost entries. An append would
 # then fork the log, so appends pause this long for a replica that holds more to say so.
 PAUSE_MS = 1_500
 LEASE_MS = 4_000
+ROLL_MS = 2_000  # four times as long as a running process goes without asking for the status
 
-_KEYS = "local state, log, lease, pause = unpack(KEYS)"
+_KEYS = "local state, log, lease, pause, roll = unpack(KEYS)"
 
 _LOOK = f"""{_KEYS}
 local replication = redis.call('INFO', 'replication')
@@ -40,6 +42,10 @@ local function digits(number) return string.format('%.0f', number) end
 """
 
 STATUS = f"""{_LOOK}{_HEAD}
+local has_joined = ARGV[1] == '1'
+if has_joined and redis.call('GET', roll) == 'called' then
+    redis.pcall('SET', roll, 'answered', 'KEEPTTL')
+end
 local stored = redis.call('HMGET', state, 'format', 'index')
 return {{tonumber(stored[1] or 0), sequence, stamp, stored[2] or '{{}}', paused, replicas}}
 """
@@ -90,7 +96,7 @@ PUBLISH = f"""{_KEYS}{_HEAD}
 local claim, index, chunks, floor, restart = ARGV[1], ARGV[2], ARGV[3], ARGV[4], ARGV[5] == '1'
 local at, at_stamp = ARGV[6], ARGV[7]
 if redis.call('GET', lease) ~= claim then return 'its lease was lost' end
-if redis.call('HLEN', KEYS[5]) ~= tonumber(chunks) then return 'Redis lost part of it' end
+if redis.call('HLEN', KEYS[6]) ~= tonumber(chunks) then return 'Redis lost part of it' end
 
 if restart then
     redis.call('UNLINK', log)
@@ -100,7 +106,7 @@ elseif at_stamp ~= digits(stamp) then
     if not following or following[2][4] ~= at_stamp then return 'the log has moved from it' end
 end
 redis.call('HSET', state, 'index', index)
-redis.call('PERSIST', KEYS[5])
+redis.call('PERSIST', KEYS[6])
 redis.call('XTRIM', log, 'MINID', digits(floor + 1))
-for old = 6, #KEYS do redis.call('UNLINK', KEYS[old]) end
+for old = 7, #KEYS do redis.call('UNLINK', KEYS[old]) end
 """

@@ -77,6 +77,12 @@ class SqliteStore:
     async def status(self) -> Status:
         return Status(self._head, self._index)
 
+    async def join(self) -> None:
+        pass
+
+    async def call_roll(self) -> bool:
+        return False  # SQLite's lock keeps all others out
+
     async def append(
         self, payload: bytes, after: Position, *, reserve: int = 0, erases: bool = False
     ) -> Position:

@@ -6,36 +6,19 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import StreamingResponse
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import Meta, Struct, structs
 
 from driftrec.api.answers import NDJSON, Answer
 from driftrec.api.openapi import content, described
 from driftrec.api.parsing import parse_object, parse_rows, path_id, read_body, service_of
-from driftrec.fields import (
-    MAX_CATEGORIES,
-    MAX_TITLE_BYTES,
-    check_size,
+from driftrec.schema.fields import (
     parse_id,
-    parse_label,
-    parse_time,
 )
-from driftrec.records import EraseItem, EraseUser, ItemChange, ItemChanges, Merge
+from driftrec.schema.items import ItemInput, parse_item
+from driftrec.schema.records import EraseItem, EraseUser, ItemChanges, Merge
 
 api = APIRouter(tags=["Users and items"])
 admin = APIRouter(tags=["Users and items"])
-
-
-class Item(Struct, forbid_unknown_fields=True):
-    """A field that is left out keeps its value, and null clears it."""
-
-    item: str | int
-    title: str | UnsetType | None = UNSET
-    categories: Annotated[list[str], Meta(max_length=MAX_CATEGORIES)] | UnsetType | None = UNSET
-    hidden: bool | UnsetType | None = UNSET
-    expires: Annotated[
-        float | str | UnsetType | None,
-        Meta(description="From this time on the item is in no list"),
-    ] = UNSET
 
 
 class Login(Struct, forbid_unknown_fields=True, rename={"guest": "from"}):
@@ -55,8 +38,8 @@ class Erased(Stored):
     purged_by: Annotated[int, Meta(description="When the store no longer holds the id (Unix time)")]
 
 
-_OFFSET = {"offset": "42-1767348000000000"}
-_ERASED = content(Erased, _OFFSET | {"purged_by": 1767348610})
+OFFSET = {"offset": "42-1767348000000000"}
+_ERASED = content(Erased, OFFSET | {"purged_by": 1767348610})
 _ITEM = {"item": "i9", "title": "Teapot", "categories": ["kitchen"], "hidden": False}
 _USER = {"user": "u1", "aliases": ["guest-7"], "events": [{"item": "i9", "time": 1767348000.0}]}
 
@@ -64,13 +47,17 @@ _USER = {"user": "u1", "aliases": ["guest-7"], "events": [{"item": "i9", "time":
 @admin.put(
     "/items",
     **described(
-        content(Updated, _OFFSET | {"updated": 1}), body=content(Item | list[Item], [_ITEM])
+        content(Updated, OFFSET | {"updated": 1}),
+        body=content(ItemInput | list[ItemInput], [_ITEM]),
     ),
 )
 async def put_items(request: Request) -> Answer:
-    """Set the given fields of up to 10,000 items, which need not have events yet."""
-    items = parse_rows(await read_body(request), Item)
-    changes = [_change(item, row) for row, item in enumerate(items)]
+    """Set the given fields of up to 10,000 items, which need not have events yet.
+
+    A field that is left out keeps its value, and null clears it.
+    """
+    items = parse_rows(await read_body(request), ItemInput)
+    changes = [parse_item(structs.asdict(item), row) for row, item in enumerate(items)]
     receipt = await service_of(request).write(ItemChanges(changes))
     return Answer(Updated(str(receipt.position), len(changes)))
 
@@ -78,7 +65,7 @@ async def put_items(request: Request) -> Answer:
 @api.post(
     "/merge",
     **described(
-        content(Stored, _OFFSET),
+        content(Stored, OFFSET),
         body=content(Login, {"from": "guest-7", "into": "u1"}),
         errors=(409,),
     ),
@@ -131,19 +118,6 @@ async def export(request: Request) -> StreamingResponse:
     service = service_of(request)
     await service.read()
     return StreamingResponse(service.replica.export(), media_type=NDJSON)
-
-
-def _change(item: Item, row: int) -> ItemChange:
-    change = ItemChange(parse_id(item.item, "item", row))
-    if item.title is not UNSET:
-        change.title = item.title and check_size(item.title, MAX_TITLE_BYTES, "title", row)
-    if item.categories is not UNSET:
-        change.categories = [parse_label(name, "categories", row) for name in item.categories or ()]
-    if item.hidden is not UNSET:
-        change.hidden = bool(item.hidden)
-    if item.expires is not UNSET:
-        change.expires = None if item.expires is None else parse_time(item.expires, "expires", row)
-    return change
 
 
 def _found(description: dict[str, Any] | None, kind: str) -> Answer:

@@ -1,0 +1,131 @@
+"""The named models, and the settings that the store keeps for all of them."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Request
+from msgspec import UNSET, Meta, Struct, UnsetType, structs
+
+from driftrec.api.answers import Answer
+from driftrec.api.openapi import content, described
+from driftrec.api.parsing import parse_object, path_id, read_body, service_of
+from driftrec.api.routes.facts import OFFSET, Stored
+from driftrec.engine.engine import Engine
+from driftrec.engine.learners.build import parse_online_spec
+from driftrec.errors import ConflictError, InputError
+from driftrec.schema.fields import DEFAULT_NAME, MAX_BATCH, MAX_MODELS, parse_model_name, parse_type
+from driftrec.schema.models import ModelStatus
+from driftrec.schema.records import DEFAULT_WEIGHTS, MAX_WEIGHT, BuildModel, Configure, DropModel
+
+admin = APIRouter(tags=["Models and settings"])
+
+
+class Models(Struct):
+    models: list[ModelStatus]
+
+
+class WantedModel(Struct, forbid_unknown_fields=True):
+    spec: Annotated[str, Meta(max_length=1000, description="Such as mf or blend:factors=64")]
+
+
+class CalledFor(ModelStatus, frozen=True):
+    offset: str
+
+
+_Weight = Annotated[float, Meta(ge=-MAX_WEIGHT, le=MAX_WEIGHT)]
+
+
+class SettingsChange(Struct, forbid_unknown_fields=True):
+    """A setting that is left out keeps its value, and null restores its default."""
+
+    event_weights: Annotated[
+        Annotated[dict[str, _Weight], Meta(max_length=MAX_BATCH)] | UnsetType | None,
+        Meta(description="Changes to the default weights, in place of any earlier ones"),
+    ] = UNSET
+    max_users: Annotated[int, Meta(ge=0, lt=2**31)] | UnsetType | None = UNSET
+    idle_seconds: Annotated[float, Meta(ge=0)] | UnsetType | None = UNSET
+
+
+class SettingsInForce(Struct):
+    event_weights: dict[str, float]
+    max_users: int | None
+    idle_seconds: float | None
+    offset: str
+
+
+_STATUS = {"name": "challenger", "spec": "mf", "state": "building", "progress": 0.0}
+_STATUS |= dict.fromkeys(["serving", "online_ndcg", "error"])
+_NAME = ("name", "challenger")
+_IN_FORCE = content(
+    SettingsInForce,
+    {"event_weights": DEFAULT_WEIGHTS, "max_users": None, "idle_seconds": None} | OFFSET,
+)
+
+
+@admin.get("/models", **described(content(Models, {"models": [_STATUS]})))
+async def get_models(request: Request) -> Answer:
+    """Each model with its state and its live NDCG, as this replica has them."""
+    return Answer(Models((await service_of(request).read()).models.statuses()))
+
+
+@admin.put(
+    "/models/{name:path}",
+    **described(
+        content(CalledFor, _STATUS | OFFSET),
+        path=_NAME,
+        body=content(WantedModel, {"spec": "mf"}),
+        errors=(409,),
+    ),
+)
+async def put_model(request: Request) -> Answer:
+    """Start to build a model from the stored events. One of that name answers until it is done."""
+    service, name = service_of(request), parse_model_name(path_id(request, "name"))
+    spec = str(parse_online_spec(parse_object(await read_body(request), WantedModel).spec))
+    named = (await service.read()).models.named
+    if name not in named and len(named) >= MAX_MODELS:
+        raise InputError(f"a service holds up to {MAX_MODELS} models; delete one first")
+    position = (await service.write(BuildModel(name, spec))).position
+    if (model := (await service.read()).models.named.get(name)) is None:
+        raise ConflictError(f"the model {name} has just been deleted")
+    return Answer(structs.asdict(model.status(name)) | {"offset": str(position)})
+
+
+@admin.delete(
+    "/models/{name:path}", **described(content(Stored, OFFSET), path=_NAME, errors=(409, 429))
+)
+async def delete_model(request: Request) -> Answer:
+    """Drop a model, and any build of it. A repeat is harmless."""
+    if (name := parse_model_name(path_id(request, "name"))) == DEFAULT_NAME:
+        raise ConflictError(f"the model {name} cannot be deleted, but a PUT can replace it")
+    return Answer(Stored(str((await service_of(request).write(DropModel(name))).position)))
+
+
+@admin.get("/settings", **described(_IN_FORCE))
+async def get_settings(request: Request) -> Answer:
+    """The weights of event types, and retention."""
+    service = service_of(request)
+    return _in_force(await service.read(), str(service.replica.position))
+
+
+@admin.put(
+    "/settings",
+    **described(_IN_FORCE, body=content(SettingsChange, {"event_weights": {"share": 2}})),
+)
+async def put_settings(request: Request) -> Answer:
+    """New weights build every model again. Retention drops users at once, and for good."""
+    service, change = service_of(request), parse_object(await read_body(request), SettingsChange)
+    weights, users, idle = change.event_weights, change.max_users, change.idle_seconds
+    if weights is not UNSET:
+        given = (weights or {}).items()
+        weights = DEFAULT_WEIGHTS | {parse_type(name, "event_weights"): x for name, x in given}
+    record = Configure(
+        weights=weights,
+        max_users=None if users == 0 else users,
+        idle_seconds=None if idle == 0 else idle,
+    )
+    position = (await service.write(record)).position
+    return _in_force(await service.read(), str(position))
+
+
+def _in_force(engine: Engine, offset: str) -> Answer:
+    stored = engine.settings
+    return Answer(SettingsInForce(stored.weights, stored.max_users, stored.idle_seconds, offset))

@@ -1,0 +1,20 @@
+"""What a write gives back."""
+
+from msgspec import Struct
+
+
+class Receipt(Struct, frozen=True):
+    """What a write did. Pass `offset` as `after` to read it from another replica."""
+
+    accepted: int = 0  # events
+    duplicates: int = 0
+    updated: int = 0  # items
+    offset: str | None = None
+
+    def __add__(self, later: "Receipt") -> "Receipt":
+        return Receipt(
+            self.accepted + later.accepted,
+            self.duplicates + later.duplicates,
+            self.updated + later.updated,
+            later.offset,
+        )

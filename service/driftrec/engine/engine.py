@@ -1,0 +1,178 @@
+"""The fold: the one place where a record changes state."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec import UNSET, Struct, structs
+
+from driftrec.engine.facts import describe, removal
+from driftrec.engine.facts.events import Row
+from driftrec.engine.facts.facts import Facts
+from driftrec.engine.learners.lateness import Lateness
+from driftrec.engine.learners.models import Models
+from driftrec.engine.queries.lists import make_list
+from driftrec.kernels.arrays import Steps, finish, spans
+from driftrec.schema.events import Events
+from driftrec.schema.fields import DEFAULT_NAME
+from driftrec.schema.lists import Listing, ListRequest
+from driftrec.schema.records import (
+    DEFAULT_WEIGHTS,
+    BuildModel,
+    Configure,
+    DropModel,
+    EndBuild,
+    EraseItem,
+    EraseUser,
+    ItemChanges,
+    Merge,
+    Record,
+)
+
+MAX_EVENTS = 2_000_000_000  # positions have 31 bits, and other replicas may be appending too
+_ROWS_A_STEP = 2000
+_CHANGES_A_STEP = 200
+
+
+class Outcome(NamedTuple):
+    dropped: Sequence[int] = ()  # the rows of an Events record that were duplicates
+    conflict: str | None = None  # why a merge was refused
+
+
+class StoredSettings(Struct, frozen=True):
+    weights: dict[str, float]
+    max_users: int | None = None
+    idle_seconds: float | None = None
+
+
+class Engine:
+    """Facts, and the models that are learned from them.
+
+    The same records always lead to the same lists, once the builds that they call for are over.
+    """
+
+    def __init__(self, facts: Facts | None = None) -> None:
+        self.facts = facts or Facts()
+        self.models = Models(self.facts)
+        self.settings = StoredSettings(DEFAULT_WEIGHTS)
+        self.lateness = Lateness()
+
+    def apply(self, record: Record) -> Steps[Outcome]:
+        """Apply a record in short steps. Reads may run between them; another change may not."""
+        facts, models, outcome = self.facts, self.models, Outcome()
+        match record:
+            case Events():
+                outcome = Outcome(dropped=(yield from self._add_events(record)))
+            case ItemChanges(changes):
+                yield from self._reserve(items=len(changes))
+                for span in spans(len(changes), _CHANGES_A_STEP):
+                    for change in changes[span]:
+                        facts.catalogue.update(facts.items.add(change["item"]), change)
+                    yield
+            case Merge():
+                yield from self._reserve(users=1)
+                outcome = Outcome(conflict=(yield from removal.merge(facts, record, models.follow)))
+            case EraseUser():
+                yield from removal.erase_user(facts, record, models.follow)
+            case EraseItem():
+                yield from removal.erase_item(facts, record, models.follow)
+            case Configure():
+                yield from self._configure(record)
+            case BuildModel(name, spec):
+                yield from models.call_build(name, spec, self.settings.weights)
+            case EndBuild(name, number, error) if name in models.named:
+                models.named[name].end_build(number, error)
+            case DropModel(name):
+                models.drop(name)
+        if 3 * facts.events.gone > facts.events.length and not any(models.builds()):
+            yield from models.compact()  # which would move the events from under a build
+        return outcome
+
+    def finish_builds(self) -> None:
+        """Carry out every build here and now, for an engine that has no replicas to agree with."""
+        for name, model in self.models.named.items():
+            if model.is_outdated and model.agreed:
+                finish(self.apply(BuildModel(name, model.agreed.spec)))
+        for name, build in list(self.models.builds()):
+            finish(self.apply(EndBuild(name, build.recipe.number)))
+            finish(self.models.take_over(name, build))
+
+    def differences(self, wanted: Configure) -> Configure:
+        """Those of these settings that would change anything."""
+        default = self.models.named.get(DEFAULT_NAME)
+        present = structs.asdict(self.settings) | {"spec": default and default.wanted_spec}
+        given = structs.asdict(wanted).items()
+        return Configure(**{name: value for name, value in given if value != present[name]})
+
+    def _reserve(self, users: int = 0, items: int = 0, events: Events | None = None) -> Steps[None]:
+        """Make room for this many more. It comes first, so that no reader meets a slot without."""
+        facts = self.facts
+        columns, expiry = facts.events.columns, facts.catalogue.expiry
+        users, items = users + len(facts.users.names), items + len(facts.items.names)
+        yield from self.models.reserve(users, items, len(events or ()))
+        yield from facts.reserve(users, items)
+        if events:
+            yield from facts.reserve_events(events)
+        if facts.events.columns is not columns or facts.catalogue.expiry is not expiry:
+            self.models.refresh()
+
+    def _add_events(self, events: Events) -> Steps[list[int]]:
+        facts, clock = self.facts, self.facts.clock
+        if dropped := facts.duplicates.sift(events):
+            skipped = set(dropped)
+            events = events.select([row not in skipped for row in range(len(events))])
+        for span in spans(len(events), _ROWS_A_STEP):
+            part = events if len(events) <= _ROWS_A_STEP else events.select(span)
+            start, types = facts.events.length, len(facts.types.names)
+            yield from self._reserve(len(part), len(part), part)
+            self.lateness.late += facts.append(part)
+            if len(facts.types.names) > types:
+                self.models.refresh()
+            yield from self.models.learn(start, facts.events.length)
+        yield from self._retire(clock)
+        self.lateness.events += len(events)
+        if self.lateness.calls_for_build(facts.events.count):
+            yield from self._rebuild_all()
+        return dropped
+
+    def _configure(self, record: Configure) -> Steps[None]:
+        changes = structs.asdict(self.differences(record))
+        spec, changes = changes.pop("spec"), {k: x for k, x in changes.items() if x is not UNSET}
+        self.settings = structs.replace(self.settings, **changes)
+        yield from self._retire(earlier_clock=0.0)
+        if "weights" in changes:
+            yield from self._rebuild_all()
+        if spec is not UNSET:
+            yield from self.models.call_build(DEFAULT_NAME, spec, self.settings.weights)
+
+    def _rebuild_all(self) -> Steps[None]:
+        self.lateness = Lateness()
+        return self.models.call_all_builds(self.settings.weights)
+
+    def _retire(self, earlier_clock: float) -> Steps[None]:
+        cap, idle = self.settings.max_users, self.settings.idle_seconds
+        return removal.retire(self.facts, cap, idle, earlier_clock, self.models.follow)
+
+    def recommend(self, request: ListRequest) -> Listing:
+        return make_list(self.facts, self.models.learner_of(request.model), request)
+
+    def describe_user(self, user: str) -> Steps[Row | None]:
+        return describe.describe_user(self.facts, user)
+
+    def describe_item(self, item: str) -> Row | None:
+        return describe.describe_item(self.facts, item)
+
+    def room(self) -> int:
+        """How many more events can be held."""
+        return MAX_EVENTS - self.facts.events.length
+
+    def upload_progress(self, digest: str) -> int:
+        return self.facts.duplicates.uploads.get(digest, 0)
+
+    def stats(self) -> Row:
+        default = self.models.named[DEFAULT_NAME]
+        status = default.status(DEFAULT_NAME)
+        models = {"model": status.serving or status.spec, "models": self.models.statuses()}
+        return describe.totals(self.facts) | models | default.curve.figures()
+
+    def export(self) -> Iterator[list[Row]]:
+        return describe.export(self.facts)

@@ -1,0 +1,1 @@
+"""What has been stored: events, users, the catalogue and what was erased. It knows no model."""

@@ -1,0 +1,34 @@
+"""What the facts tell their readers, apart from new events. Users and items are slots.
+
+A snapshot stores those that a build has yet to follow, so they are a format.
+"""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from driftrec.kernels.arrays import Steps
+
+
+class GuestJoined(Struct, tag="guest_joined", array_like=True):
+    """The guest's events are now the user's too. The guest is dropped next."""
+
+    guest: int
+    user: int
+
+
+class UsersDropped(Struct, tag="users_dropped", array_like=True):
+    """Their slots may go to new users."""
+
+    users: list[int]
+
+
+class ItemErased(Struct, tag="item_erased", array_like=True):
+    """These users' events with the item are gone."""
+
+    item: int
+    users: list[int]
+
+
+Change = GuestJoined | UsersDropped | ItemErased
+Listener = Callable[[Change], Steps[None]]

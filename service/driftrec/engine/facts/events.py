@@ -1,0 +1,100 @@
+"""The stored events, as columns in the order in which they arrived."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from driftrec.engine.facts.ids import Ids
+from driftrec.kernels.arrays import Array, Steps, copied, spans, zeros
+from driftrec.schema.events import COLUMNS, OPTIONAL_NUMBERS, REQUIRED, Events
+
+GONE = -1  # in place of the user of an erased event
+DTYPES = {
+    name: np.int32 if column.held_as == "label" else np.float64
+    for name, column in COLUMNS.items()
+    if column.held_as
+}
+
+Row = dict[str, Any]
+
+
+class EventTable:
+    """Only the user of a stored event ever changes, so snapshots and builds copy nothing else.
+
+    A column of labels holds slots. One of optional numbers may be shorter than the rest, since
+    most services never send any.
+    """
+
+    def __init__(self) -> None:
+        self.columns = {name: zeros(0, dtype) for name, dtype in DTYPES.items()}
+        self.labels = {
+            name: Ids(blank=name not in REQUIRED)
+            for name, column in COLUMNS.items()
+            if column.held_as == "label"
+        }
+        self.length = 0  # gone events included
+        self.gone = 0
+
+    @property
+    def count(self) -> int:
+        return self.length - self.gone
+
+    def reserve(self, events: Events) -> Steps[None]:
+        """Make room for a batch."""
+        needed = self.length + len(events)
+        for name, column in self.columns.items():
+            if needed <= len(column) or (name in OPTIONAL_NUMBERS and not getattr(events, name)):
+                continue
+            if name in OPTIONAL_NUMBERS:
+                longer = yield from copied(column, needed + needed // 2)
+                for span in spans(len(longer) - len(column)):
+                    longer[len(column) :][span] = np.nan
+                    yield
+            else:
+                longer = yield from copied(column, max(needed, 2 * len(column)))
+            self.columns = self.columns | {name: longer}
+
+    def append(self, events: Events) -> slice:
+        """Store a batch for which there is room."""
+        span = slice(self.length, self.length + len(events))
+        for name, column in self.columns.items():
+            if cells := getattr(events, name):
+                column[span] = self.labels[name].add_all(cells) if name in self.labels else cells
+        self.length = span.stop
+        return span
+
+    def in_time_order(self, positions: Array) -> Array:
+        return positions[np.lexsort((positions, self.columns["times"][positions]))]
+
+    def compacted(self) -> Steps["EventTable"]:
+        """A table without the events that are gone."""
+        table, users = EventTable(), self.columns["users"]
+        table.labels, table.length = self.labels, self.count
+        for name, column in self.columns.items():
+            length = min(self.length, len(column))
+            packed, filled = zeros(length, column.dtype), 0
+            for span in spans(length):
+                kept = column[span][users[span] != GONE]
+                packed[filled : filled + len(kept)] = kept
+                filled += len(kept)
+                yield
+            table.columns[name] = packed[:filled]
+        return table
+
+
+def rows_of(columns: dict[str, Array], labels: dict[str, list[str]], positions: Array) -> list[Row]:
+    """These events as users send them, with no field for a blank."""
+    rows: list[Row] = [{} for _ in range(len(positions))]
+    for name, column in columns.items():
+        field, held = COLUMNS[name].field, np.flatnonzero(positions < len(column))
+        cells = zip(held.tolist(), column[positions[held]].tolist(), strict=True)
+        if (names := labels.get(name)) is not None:
+            for row, slot in cells:
+                if label := names[slot]:
+                    rows[row][field] = label
+        else:
+            for row, number in cells:
+                if not math.isnan(number):
+                    rows[row][field] = number
+    return rows

@@ -1,0 +1,124 @@
+"""The facts together, with the indexes that are kept beside the events."""
+
+import math
+
+import numpy as np
+
+from driftrec.engine.facts.catalogue import Catalogue
+from driftrec.engine.facts.duplicates import Duplicates
+from driftrec.engine.facts.events import GONE, EventTable
+from driftrec.engine.facts.ids import Ids
+from driftrec.kernels.arrays import Array, Steps, copied, spans, zeros
+from driftrec.kernels.indexes import extend_chains, note_times, tally, walk_chain
+from driftrec.schema.events import Events
+
+LATE_SECONDS = 3600.0  # an event is late if one that came before it is newer by more than this
+
+
+class Facts:
+    def __init__(self) -> None:
+        self.events = EventTable()
+        self.guests: dict[int, list[str]] = {}  # the ids that were merged into each user
+        self.catalogue = Catalogue()
+        self.duplicates = Duplicates()
+        self.clock = -math.inf  # the latest event time
+        self.type_counts = zeros(1, np.int64)
+        self.item_counts = zeros(0, np.int64)
+        self.last_active = zeros(0, np.float64)  # by user
+        self._heads, self._links = zeros(0, np.int32), zeros(0, np.int32)  # of the users' chains
+
+    @property
+    def users(self) -> Ids:
+        return self.events.labels["users"]
+
+    @property
+    def items(self) -> Ids:
+        return self.events.labels["items"]
+
+    @property
+    def types(self) -> Ids:
+        return self.events.labels["types"]
+
+    @property
+    def user_count(self) -> int:
+        return len(self.users.names) - len(self.users.free)
+
+    def reserve(self, users: int, items: int) -> Steps[None]:
+        """Make room for these totals."""
+        yield from self.catalogue.reserve(items)
+        if items > len(self.item_counts):
+            self.item_counts = yield from copied(self.item_counts, 2 * items)
+        if users > len(self._heads):
+            self.last_active = yield from copied(self.last_active, 2 * users)
+            self._heads = yield from copied(self._heads, 2 * users)
+
+    def reserve_events(self, events: Events) -> Steps[None]:
+        yield from self.events.reserve(events)
+        if (capacity := len(self.events.columns["users"])) > len(self._links):
+            self._links = yield from copied(self._links, capacity)
+
+    def append(self, events: Events) -> int:
+        """Store a batch for which there is room. Returns how many of its events are late."""
+        span, columns = self.events.append(events), self.events.columns
+        if new_types := len(self.types.names) - len(self.type_counts):
+            self.type_counts = np.pad(self.type_counts, (0, new_types))
+        tally(columns["types"], span.start, span.stop, self.type_counts)
+        tally(columns["items"], span.start, span.stop, self.item_counts)
+        extend_chains(self._heads, self._links, columns["users"], span.start, span.stop)
+        users, times = columns["users"][span], columns["times"][span]
+        self.clock, late = note_times(users, times, self.last_active, self.clock, LATE_SECONDS)
+        return late
+
+    def adopt(self, events: EventTable) -> Steps[None]:
+        """Index a whole table, which then takes the place of the one in hand."""
+        heads, links = zeros(len(self._heads), np.int32), zeros(events.length, np.int32)
+        for span in spans(events.length):
+            extend_chains(heads, links, events.columns["users"], span.start, span.stop)
+            yield
+        self.events, self._heads, self._links = events, heads, links
+
+    def events_of(self, user: int) -> Array:
+        """The positions of a user's events, in time order."""
+        return self.events.in_time_order(self._held(self._chain(user)))
+
+    def _chain(self, user: int) -> Array:
+        head = int(self._heads[user])
+        positions = np.empty(walk_chain(self._links, head, self._links[:0]), np.int32)
+        walk_chain(self._links, head, positions)
+        return positions
+
+    def _held(self, positions: Array) -> Array:
+        """The events of an erased item stay in their users' chains."""
+        return np.asarray(positions[self.events.columns["users"][positions] != GONE])
+
+    def drop_events(self, positions: Array) -> None:
+        columns = self.events.columns
+        columns["users"][positions] = GONE
+        np.subtract.at(self.type_counts, columns["types"][positions], 1)
+        np.subtract.at(self.item_counts, columns["items"][positions], 1)
+        self.events.gone += len(positions)
+
+    def drop_user(self, user: int) -> None:
+        self.drop_events(self._held(self._chain(user)))
+        self._release(user)
+
+    def move_user(self, guest: int, user: int) -> None:
+        """Give a guest's events and ids to a user."""
+        if len(chain := self._chain(guest)):
+            self.events.columns["users"][self._held(chain)] = user
+            self._links[chain[-1]], self._heads[user] = self._heads[user], self._heads[guest]
+        self.add_guests(user, self._release(guest))
+
+    def add_guests(self, user: int, names: list[str]) -> None:
+        self.guests.setdefault(user, []).extend(names)
+        for name in names:
+            self.users.point(name, user)
+
+    def _release(self, user: int) -> list[str]:
+        """Free a user's slot, and return every id that led to it."""
+        names = [self.users.names[user], *self.guests.pop(user, ())]
+        for name in names:
+            self.users.drop(name)
+        self.users.names[user], self.last_active[user], self._heads[user] = "", 0, 0
+        self.users.free.append(user)
+        return names

@@ -1,0 +1,59 @@
+"""Text ids and the array slots that stand for them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from driftrec.kernels.arrays import Array
+
+_SHARDS = 256  # one dict of a million ids would stop all reads for 100 ms whenever it grew
+
+
+class Ids:
+    def __init__(self, names: Sequence[str] = (), blank: bool = False) -> None:
+        """With `blank`, slot 0 stands for the empty text."""
+        self.names = list(names)  # by slot; "" once it is released
+        self.free: list[int] = []  # released slots that may be used again
+        self._shards: list[dict[str, int]] = [{} for _ in range(_SHARDS)]
+        for slot, name in enumerate(names):
+            if name:
+                self.point(name, slot)
+        if blank:
+            self.names[:1] = [""]
+            self.point("", 0)
+
+    def __len__(self) -> int:
+        return sum(map(len, self._shards))
+
+    def find(self, name: str) -> int | None:
+        return self._shards[hash(name) % _SHARDS].get(name)
+
+    def find_all(self, names: Sequence[str]) -> Array:
+        """The slots of those names that have one."""
+        return np.array([slot for slot in map(self.find, names) if slot is not None], np.int32)
+
+    def point(self, name: str, slot: int) -> None:
+        """Let a name lead to a slot, as several may."""
+        self._shards[hash(name) % _SHARDS][name] = slot
+
+    def drop(self, name: str) -> int | None:
+        return self._shards[hash(name) % _SHARDS].pop(name, None)
+
+    def add(self, name: str) -> int:
+        slot = self.find(name)
+        if slot is None:
+            if self.free:
+                slot = self.free.pop()
+                self.names[slot] = name
+            else:
+                slot = len(self.names)
+                self.names.append(name)
+            self.point(name, slot)
+        return slot
+
+    def add_all(self, names: Sequence[str]) -> list[int]:
+        shards = self._shards
+        return [
+            self.add(name) if (slot := shards[hash(name) % _SHARDS].get(name)) is None else slot
+            for name in names
+        ]

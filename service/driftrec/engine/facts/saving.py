@@ -1,0 +1,105 @@
+"""The facts as a snapshot's arrays, and back."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+import msgspec
+import numpy as np
+
+from driftrec.engine.facts.events import DTYPES, GONE, EventTable
+from driftrec.engine.facts.facts import Facts
+from driftrec.engine.facts.ids import Ids
+from driftrec.engine.snapshot import as_lines, from_lines, prefixed
+from driftrec.errors import StoredDataError
+from driftrec.kernels.arrays import Array, copy_of, finish, spans, zeros
+from driftrec.kernels.recent import GENERATION, add_new
+from driftrec.schema.events import OPTIONAL_NUMBERS, REQUIRED
+from driftrec.schema.items import Item
+
+
+def save_facts(facts: Facts, still_read: Sequence[Array]) -> dict[str, Array]:
+    """`still_read` holds, for each build, the user of each event as that build knows it."""
+    events, duplicates = facts.events, facts.duplicates
+    columns = {name: column[: events.length] for name, column in events.columns.items()}
+    users = columns["users"] = copy_of(columns["users"])
+    if events.gone:  # nothing of an erased event reaches the store, once no build needs it
+        gone = np.flatnonzero(users == GONE)
+        for known in still_read:
+            gone = gone[known[gone] == GONE]
+        for name in columns.keys() - {"users"}:
+            column = columns[name] = copy_of(columns[name])
+            column[gone[gone < len(column)]] = 0
+    return {
+        **prefixed("events", columns),
+        **{name: as_lines(ids.names) for name, ids in events.labels.items()},
+        "free_users": np.array(facts.users.free, np.int64),
+        "last_active": copy_of(facts.last_active[: len(facts.users.names)]),
+        "guests": as_lines(facts.guests.items()),
+        "catalogue": as_lines(facts.catalogue.items.items()),
+        "type_counts": facts.type_counts.copy(),
+        "event_ids": duplicates.current[duplicates.current != 0],
+        "older_event_ids": duplicates.previous[duplicates.previous != 0],
+        "uploads": as_lines(duplicates.uploads.items()),
+        "erasures": as_lines(duplicates.erasures.items()),
+    }
+
+
+def load_facts(arrays: dict[str, Array]) -> Facts:
+    facts, events = Facts(), _load_events(arrays)
+    facts.events = events
+    finish(facts.reserve(len(facts.users.names), len(facts.items.names)))
+    finish(facts.adopt(events))
+    facts.users.free = arrays["free_users"].tolist()
+    facts.last_active[: len(facts.users.names)] = arrays["last_active"]
+    for user, names in from_lines(arrays["guests"], tuple[int, list[str]]):
+        facts.add_guests(user, names)
+    for slot, name in enumerate(facts.items.names):
+        if not name:  # erased
+            facts.catalogue.remove(slot)
+    for slot, item in from_lines(arrays["catalogue"], tuple[int, Item]):
+        facts.catalogue.put(slot, item)
+    facts.type_counts = arrays["type_counts"]
+    users, items = events.columns["users"], events.columns["items"]
+    for span in spans(events.length):
+        np.add.at(facts.item_counts, items[span][users[span] != GONE], 1)
+
+    duplicates = facts.duplicates
+    for table, name in (duplicates.previous, "older_event_ids"), (duplicates.current, "event_ids"):
+        repeated = np.zeros(len(arrays[name]), np.bool_)
+        duplicates.current_count = add_new(table, table, arrays[name], repeated)
+    duplicates.uploads = dict(from_lines(arrays["uploads"], tuple[str, int]))
+    duplicates.erasures = dict(from_lines(arrays["erasures"], tuple[int, float]))
+    duplicates.last_erasure = max(duplicates.erasures.values(), default=duplicates.last_erasure)
+    return facts
+
+
+def _load_events(arrays: dict[str, Array]) -> EventTable:
+    """Kernels check no bounds, so every slot is checked here."""
+    events = EventTable()
+    events.length = len(arrays["events.users"])
+    events.gone = int(np.count_nonzero(arrays["events.users"] == GONE))
+    for name, dtype in DTYPES.items():
+        if name not in REQUIRED and f"events.{name}" not in arrays:  # it is newer than the snapshot
+            events.columns[name] = zeros(0 if name in OPTIONAL_NUMBERS else events.length, dtype)
+            continue
+        column = events.columns[name] = arrays[f"events.{name}"]
+        if column.dtype != dtype or (len(column) != events.length and name not in OPTIONAL_NUMBERS):
+            raise StoredDataError("the snapshot's events have columns of the wrong type or length")
+        if name in events.labels:
+            ids = events.labels[name] = Ids(from_lines(arrays[name], str), name not in REQUIRED)
+            least = GONE if name == "users" else 0
+            if len(column) and not least <= column.min() <= column.max() < len(ids.names):
+                raise StoredDataError("the snapshot's events name an id that it does not hold")
+    return events
+
+
+def estimate_facts(facts: Facts) -> int:
+    """About their bytes in a snapshot, with no copying. The text is judged by a sample of it."""
+    events = facts.events
+    columns = sum(column[: events.length].nbytes for column in events.columns.values())
+    text = sum(
+        len(values) * (16 + len(msgspec.json.encode(sample)) // len(sample))
+        for values in (facts.users.names, facts.items.names, facts.catalogue.items.values())
+        if (sample := list(islice(reversed(values), 100)))
+    )
+    return columns + text + min(2 * GENERATION, events.length) * 8

@@ -1,0 +1,1 @@
+"""The named models: their arrays, how they are built from the facts, and their live NDCG."""

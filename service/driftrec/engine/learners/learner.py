@@ -1,0 +1,178 @@
+"""A model with the arrays that it is learned beside. All of it is derived from the facts."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from driftrec.engine.facts.changes import Change, GuestJoined, ItemErased, UsersDropped
+from driftrec.engine.facts.facts import Facts
+from driftrec.engine.loops.answers import NO_LIST, Selection, answer, items_of_types, without_events
+from driftrec.engine.loops.learning import Plan, extend_history, run
+from driftrec.engine.loops.state import Inputs, new_common_state
+from driftrec.kernels.arrays import WIDTH, Array, Steps, arrays_of, copied, grown, spans
+from driftrec.kernels.histories import (
+    COUNT,
+    POSITIVE,
+    Histories,
+    drop_item,
+    event_count,
+    forget,
+    positions_of,
+    renumber,
+)
+from driftrec.kernels.jit import Pinned
+from driftrec.models import Spec
+
+LAYOUT = 3  # of `CommonState`, as `Model.layout` is of a model's own arrays
+DEFAULT_SEED = 1
+LEARN_ONLY = Plan(np.zeros(0, np.int32))
+_SLICE_SECONDS = 0.0005  # of learning between two pauses
+_USERS_A_STEP = 4096
+
+
+def inputs_from(
+    columns: Mapping[str, Array], type_names: list[str], weights: Mapping[str, float], expiry: Array
+) -> Inputs:
+    by_type = np.array([weights.get(name, 1.0) for name in type_names], np.float64)
+    read = {name: columns[name] for name in Inputs._fields if name in columns}
+    return Inputs(**read, weights=by_type, expiry=expiry)
+
+
+def inputs_of(facts: Facts, weights: Mapping[str, float]) -> Inputs:
+    return inputs_from(facts.events.columns, facts.types.names, weights, facts.catalogue.expiry)
+
+
+class Learner:
+    """Positions and users are arrays of 32-bit integers, which the kernels take on trust."""
+
+    def __init__(self, spec: Spec, inputs: Inputs, seed: int = DEFAULT_SEED) -> None:
+        self.spec = spec
+        self.inputs = inputs  # its owner replaces this whenever the facts' arrays are replaced
+        self.model: Any = spec.new_state()
+        self.common = new_common_state(seed)
+        # Each kernel, for the model and for trending.
+        self._runs, self._answers = (Pinned(run), Pinned(run)), (Pinned(answer), Pinned(answer))
+        self._without_events, self._items_of_types = Pinned(without_events), Pinned(items_of_types)
+        self._rate = 16 / _SLICE_SECONDS  # events a second
+
+    def answer(
+        self, selection: Selection, n: int, trending: bool = False
+    ) -> tuple[Array, Array, bool]:
+        """Up to n items, their scores, and whether the model has a list for this user."""
+        items, scores = np.empty(n, np.int32), np.empty(n, np.float32)
+        model, kernel = self.common.trending if trending else self.model, self._answers[trending]
+        count = kernel.call(model, self.common, self.inputs, selection, items, scores)
+        return items[: max(count, 0)], scores[: max(count, 0)], count != NO_LIST
+
+    def best(self, selection: Selection, n: int) -> tuple[Array, Array, bool]:
+        """The same, but that a stranger gets what is trending."""
+        items, scores, is_personal = self.answer(selection, n)
+        if not is_personal:
+            items, scores, _ = self.answer(selection._replace(as_stranger=True), n, True)
+        return items, scores, is_personal
+
+    def without_events(self, selection: Selection, turn: int, n: int) -> list[int]:
+        items = np.empty(n, np.int32)
+        count = self._without_events.call(self.common, self.inputs, selection, turn, items)
+        return items[:count].tolist()  # type: ignore[no-any-return]
+
+    def items_of_types(self, user: int, is_wanted: Array) -> Array:
+        histories = self.common.histories
+        items = np.empty(event_count(histories, user), np.int32)
+        return items[: self._items_of_types.call(histories, self.inputs, user, is_wanted, items)]
+
+    def rank(self, positions: Array, users: Array, plan: Plan, trending: bool) -> None:
+        """Fill in the ranks of events that the plan does not learn."""
+        model = self.common.trending if trending else self.model
+        self._runs[trending].call(model, self.common, self.inputs, positions, users, plan)
+
+    def reserve(self, users: int, items: int) -> Steps[None]:
+        """Make room for these totals."""
+        if users > len(self.common.histories.blocks):
+            self.model = yield from grown(self.model, "user", users)
+            self.common = yield from grown(self.common, "user", users)
+        if items > len(self.common.known):
+            self.model = yield from grown(self.model, "item", items)
+            self.common = yield from grown(self.common, "item", items)
+
+    def run(self, positions: Array, users: Array, plan: Plan) -> Steps[None]:
+        """One pass over these events."""
+        while (
+            done := self._runs[0].call(self.model, self.common, self.inputs, positions, users, plan)
+        ) < len(positions):
+            yield from self._reserve_cells(len(self.common.histories.cells) + 64 * WIDTH)
+            positions, users = positions[done:], users[done:]
+            plan = plan._replace(ranks=plan.ranks[done:])
+
+    def learn(self, positions: Array, users: Array, seconds: float = _SLICE_SECONDS) -> Steps[int]:
+        """Learn about `seconds`' worth of the first of these events, and return their number."""
+        count = max(1, int(self._rate * seconds))
+        if count >= len(positions):
+            yield from self.run(positions, users, LEARN_ONLY)
+            return len(positions)
+        began = time.perf_counter()
+        yield from self.run(positions[:count], users[:count], LEARN_ONLY)
+        self._rate = min(2 * self._rate, count / (time.perf_counter() - began))
+        return count
+
+    def learn_all(self, positions: Array, users: Array) -> Steps[None]:
+        """Learn in short slices. Where they are cut has no effect on the result."""
+        while (count := (yield from self.learn(positions, users))) < len(positions):
+            positions, users = positions[count:], users[count:]
+            yield
+
+    def follow(self, change: Change) -> Steps[None]:
+        match change:
+            case GuestJoined(guest, user):
+                yield from self._join(guest, user)
+            case UsersDropped(users):
+                for user in users:
+                    forget(self.common.histories, user)
+                for array in self._user_arrays():
+                    array[users] = 0
+            case ItemErased(item, users):
+                drop_item(self.common.histories, self.inputs.items, np.array(users, np.int32), item)
+
+    def renumbered(self, new_positions: Array) -> Steps[Histories]:
+        """The histories as they will be once the events have moved. Models hold no positions."""
+        histories = self.common.histories
+        cells = histories.cells[: int(histories.used_lines[0]) * WIDTH]
+        moved = histories._replace(cells=(yield from copied(cells, len(histories.cells))))
+        for span in spans(len(histories.blocks), _USERS_A_STEP):
+            renumber(moved, span.start, span.stop, new_positions)
+            yield
+        return moved
+
+    def _join(self, guest: int, user: int) -> Steps[None]:
+        """There is no pause while the user is incomplete."""
+        events = sum(event_count(self.common.histories, each) for each in (guest, user))
+        # Room for a list and a set, at worst just doubled, and all smaller blocks before them.
+        used = int(self.common.histories.used_lines[0]) * WIDTH
+        yield from self._reserve_cells(used + 32 * (events + WIDTH))
+        histories = self.common.histories
+        own, theirs = histories.blocks[[user, guest], POSITIVE, COUNT].tolist()
+        for array in self._user_arrays() if theirs else ():
+            array[user] = (own * array[user] + theirs * array[guest]) / (own + theirs)
+
+        latest, added = positions_of(histories, user, 1), positions_of(histories, guest)
+        joined = self._in_time_order(latest, added)
+        if set(joined[: len(latest)].tolist()) == set(latest.tolist()):  # as at a login
+            joined = joined[len(latest) :]
+        else:
+            joined = self._in_time_order(positions_of(histories, user), added)
+            forget(histories, user)
+        extend_history(histories, self.inputs, user, joined)
+
+    def _in_time_order(self, *parts: Array) -> Array:
+        positions = np.concatenate(parts)
+        return np.asarray(positions[np.lexsort((positions, self.inputs.times[positions]))])
+
+    def _reserve_cells(self, cells: int) -> Steps[None]:
+        if cells > len(self.common.histories.cells):
+            histories = yield from grown(self.common.histories, "cell", cells)
+            self.common = self.common._replace(histories=histories)
+
+    def _user_arrays(self) -> list[Array]:
+        return [array for _, array, role in arrays_of(self.model) if role.axis == "user"]

@@ -1,0 +1,18 @@
+"""Compiles, or loads from the cache, every kernel that a service with some model will call."""
+
+from driftrec.engine.engine import Engine
+from driftrec.kernels.arrays import finish
+from driftrec.schema.events import Events
+from driftrec.schema.lists import ListRequest
+from driftrec.schema.records import Configure, EraseItem, Merge
+
+
+def warm_up(spec: str) -> None:
+    engine = Engine()
+    finish(engine.apply(Configure(spec)))
+    engine.finish_builds()
+    finish(engine.apply(Events(["a", "b"], ["x", "y"], [0.0, 1.0], ids=["1", "2"])))
+    finish(engine.apply(Merge("a", "b")))
+    for user in ("b", "stranger"):
+        engine.recommend(ListRequest(user=user, now=0.0, seen_types=["view"]))
+    finish(engine.apply(EraseItem("x", 0.0)))  # half of the events, which compacts them

@@ -1,0 +1,47 @@
+"""The loops that keep the facts indexed: counts, latest times, and each user's chain of events.
+
+In a chain each event links to another of its user's, so it takes four bytes an event, and joining
+two users moves nothing. A link is 1 + a position, or 0.
+"""
+
+from driftrec.kernels.arrays import Array
+from driftrec.kernels.jit import kernel
+
+
+@kernel
+def extend_chains(heads: Array, links: Array, users: Array, start: int, stop: int) -> None:
+    """Put each of these events at the head of its user's chain. A negative user has none."""
+    for position in range(start, stop):
+        user = users[position]
+        if user >= 0:
+            links[position], heads[user] = heads[user], position + 1
+
+
+@kernel
+def walk_chain(links: Array, head: int, positions: Array) -> int:
+    """Fill in as many of a chain's positions as fit, and return the number of all."""
+    count = 0
+    while head:
+        if count < len(positions):
+            positions[count] = head - 1
+        head, count = links[head - 1], count + 1
+    return count
+
+
+@kernel
+def tally(codes: Array, start: int, stop: int, counts: Array) -> None:
+    for position in range(start, stop):
+        counts[codes[position]] += 1
+
+
+@kernel
+def note_times(
+    users: Array, times: Array, last_active: Array, clock: float, tolerance: float
+) -> tuple[float, int]:
+    """Note each user's latest time. Returns the latest of all, and how many events were late."""
+    late = 0
+    for index in range(len(users)):
+        last_active[users[index]] = max(last_active[users[index]], times[index])
+        late += times[index] < clock - tolerance
+        clock = max(clock, times[index])
+    return clock, late

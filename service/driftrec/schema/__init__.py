@@ -1,0 +1,1 @@
+"""What users send and get, each declared once for HTTP, files, Python and the log."""

@@ -1,0 +1,151 @@
+"""An event's columns. HTTP, files, the log, the facts and exports all follow `Events`."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from itertools import chain, compress
+from typing import Annotated, Any, Literal, NamedTuple
+
+from msgspec import Meta, Struct, structs
+
+from driftrec.errors import InputError
+from driftrec.schema.declarations import declared, input_struct
+from driftrec.schema.fields import (
+    MAX_VALUE,
+    Id,
+    Time,
+    parse_ids,
+    parse_numbers,
+    parse_optional_ids,
+    parse_times,
+    parse_types,
+)
+
+
+class Column(NamedTuple):
+    field: str  # its name in one event
+    given: Any  # the JSON type of a cell
+    description: str
+    parse: Callable[[Sequence[Any], str], Sequence[Any]]  # of all cells, None where one is missing
+    held_as: Literal["label", "number"] | None  # in the facts
+    spellings: tuple[str, ...] = ()  # other names for `field`
+    blank: Any = None  # what `parse` makes of a missing cell
+
+
+class Upload(Struct, frozen=True):
+    """Where a batch starts in a file, so that sending the file again learns nothing twice."""
+
+    digest: str
+    start: int
+
+
+_Number = Annotated[float, Meta(ge=-MAX_VALUE, le=MAX_VALUE)]
+
+
+class Events(Struct, tag="events", omit_defaults=True):
+    """Events as columns of one length. An optional column that no event uses is None."""
+
+    users: Annotated[
+        list[str], Column("user", Id, "Required", parse_ids, "label", spellings=("user_id",))
+    ]
+    items: Annotated[
+        list[str], Column("item", Id, "Required", parse_ids, "label", spellings=("item_id",))
+    ]
+    times: Annotated[
+        list[float],
+        Column(
+            "time",
+            Time,
+            "Unix seconds, milliseconds or ISO 8601; by default now",
+            lambda cells, _: parse_times(cells, time.time()),
+            "number",
+            spellings=("timestamp",),
+        ),
+    ]
+    types: Annotated[
+        list[str] | None,
+        Column("type", str, "view, purchase, dislike, ...", parse_types, "label", blank=""),
+    ] = None
+    values: Annotated[
+        list[float | None] | None,
+        Column(
+            "value",
+            _Number,
+            "A rating, for rating models",
+            parse_numbers,
+            "number",
+            spellings=("rating",),
+        ),
+    ] = None
+    ids: Annotated[
+        list[str | None] | None,
+        Column("id", Id, "Makes a retry harmless", parse_optional_ids, None),
+    ] = None
+    upload: Upload | None = None
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    def select(self, rows: slice | list[bool]) -> "Events":
+        def selected(cells: Any) -> Any:
+            return cells and (cells[rows] if isinstance(rows, slice) else [*compress(cells, rows)])
+
+        return Events(**{name: selected(getattr(self, name)) for name in COLUMNS})
+
+
+COLUMNS = declared(Events, Column)
+REQUIRED = frozenset(field.name for field in structs.fields(Events) if field.required)
+OPTIONAL_NUMBERS = {
+    name: column
+    for name, column in COLUMNS.items()
+    if column.held_as == "number" and name not in REQUIRED
+}
+
+_SPELLINGS = [
+    (name, spelling)
+    for name, column in COLUMNS.items()
+    for spelling in (column.field, *column.spellings)
+]
+
+
+def _input_field(name: str, spelling: str) -> tuple[str, Any, str, None]:
+    field, given, description, *_ = COLUMNS[name]
+    meaning = description if spelling == field else f"Another spelling of {field}"
+    return spelling, given | None, meaning, None
+
+
+EventInput = input_struct("Event", (_input_field(*pair) for pair in _SPELLINGS))
+
+
+def join_events(parts: Sequence[Events]) -> Events:
+    columns: dict[str, Any] = {}
+    for name, column in COLUMNS.items():
+        if name in REQUIRED or any(getattr(part, name) for part in parts):
+            cells = (getattr(part, name) or [column.blank] * len(part) for part in parts)
+            columns[name] = list(chain.from_iterable(cells))
+    return Events(**columns)
+
+
+def parse_columns(given: Mapping[str, Sequence[Any]], count: int) -> Events:
+    """Checked events, from columns of `count` cells that are named as in `Events`."""
+    columns: dict[str, Any] = {}
+    for name, column in COLUMNS.items():
+        if name in given or name in REQUIRED:
+            cells = given[name] if name in given else (None,) * count
+            if len(cells) != count:
+                raise InputError(f"users and {name} must be of one length", field=column.field)
+            columns[name] = column.parse(cells, column.field)
+    return Events(**columns)
+
+
+def parse_events(rows: Sequence[Any]) -> Events:
+    """Checked events, from instances of `EventInput`. A field's own name beats its others."""
+    given: dict[str, Sequence[Any]] = {}
+    transposed = zip(*map(structs.astuple, rows), strict=True)
+    for (name, _), cells in zip(_SPELLINGS, transposed, strict=bool(rows)):
+        if cells.count(None) == len(rows):
+            continue
+        if name in given:
+            pairs = zip(given[name], cells, strict=True)
+            cells = tuple(other if own is None else own for own, other in pairs)
+        given[name] = cells
+    return parse_columns(given, len(rows))

@@ -1,0 +1,131 @@
+"""A request for a list, and its answer. HTTP, the client and the engine follow `ListRequest`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, Any, Literal, NamedTuple
+
+from msgspec import Meta, Struct, structs
+
+from driftrec.errors import InputError
+from driftrec.schema.declarations import declared, input_struct
+from driftrec.schema.fields import (
+    DEFAULT_NAME,
+    MAX_BATCH,
+    MAX_LIST,
+    Id,
+    parse_id,
+    parse_ids,
+    parse_offset,
+    parse_type,
+)
+
+
+class ListOption(NamedTuple):
+    given: Any  # its JSON type
+    description: str
+    parse: Callable[[Any, str], Any] = lambda value, field: value
+    in_query: bool = True  # else only a body can hold it
+
+
+_Ids = Annotated[list[Id], Meta(max_length=MAX_BATCH)]
+_Labels = Annotated[list[str], Meta(max_length=MAX_LIST)] | str
+
+
+def _parse_labels(given: Sequence[str] | str, field: str) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+def _parse_types(given: Sequence[str] | str, field: str) -> list[str]:
+    texts = _parse_labels(given, field)
+    return [parse_type(name, field) for text in texts for name in text.split(",")]
+
+
+def _parse_ids(given: Sequence[Id], field: str) -> list[str]:
+    return parse_ids(list(given), field)
+
+
+class ListRequest(Struct, kw_only=True):
+    """With no user, history or `similar_to`, this asks what is trending."""
+
+    now: float  # for expiry
+    similar_to: str | None = None
+    user: Annotated[
+        str | None, ListOption(Id | None, "Whose list it is", parse_id, in_query=False)
+    ] = None
+    history: Annotated[
+        Sequence[str],
+        ListOption(
+            _Ids,
+            "Items, oldest first, added to the user's own for this answer only",
+            _parse_ids,
+            in_query=False,
+        ),
+    ] = ()
+    candidates: Annotated[
+        Sequence[str] | None,
+        ListOption(_Ids | None, "Rank only these items", _parse_ids, in_query=False),
+    ] = None
+    n: Annotated[
+        int, ListOption(Annotated[int, Meta(ge=1, le=MAX_LIST)], "The length of the list")
+    ] = 10
+    model: Annotated[str, ListOption(str, "The name of the model that answers")] = DEFAULT_NAME
+    include_seen: Annotated[bool, ListOption(bool, "Allow items that the user has seen")] = False
+    seen_types: Annotated[
+        Sequence[str], ListOption(_Labels, "Count only these types as seen", _parse_types)
+    ] = ()
+    exclude: Annotated[Sequence[str], ListOption(_Ids, "Leave these items out", _parse_ids)] = ()
+    category: Annotated[
+        Sequence[str], ListOption(_Labels, "Only items in any of these", _parse_labels)
+    ] = ()
+    cursor: Annotated[str | None, ListOption(str | None, "The `next` of the page before")] = None
+    explain: Annotated[bool, ListOption(bool, "Give each item's reason")] = False
+    explore: Annotated[
+        float,
+        ListOption(
+            Annotated[float, Meta(ge=0, le=1)], "The share of slots for items with no events yet"
+        ),
+    ] = 0.0
+    after: Annotated[
+        tuple[int, int] | None,
+        ListOption(str | None, "Wait up to 2 seconds until this `offset` is learned", parse_offset),
+    ] = None
+
+
+class Entry(Struct, frozen=True, omit_defaults=True, gc=False):
+    item: str
+    score: float
+    title: str | None = None
+    reason: dict[str, Any] | None = None
+
+
+class Listing(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    user: str | None = None
+    items: list[Entry]
+    source: Literal["model", "trending"]
+    model: str
+    next: str | None = None  # the `cursor` of the following page
+
+
+LIST_OPTIONS = declared(ListRequest, ListOption)
+_DEFAULTS = {field.name: field.default for field in structs.fields(ListRequest)}
+REPEATABLE = [name for name in LIST_OPTIONS if _DEFAULTS[name] == ()]  # in a query
+
+
+def _input(name: str, options: Mapping[str, ListOption]) -> Any:
+    fields = ((key, of.given, of.description, _DEFAULTS[key]) for key, of in options.items())
+    return input_struct(name, fields, forbid_unknown_fields=True)
+
+
+ListBody = _input("ListBody", LIST_OPTIONS)
+ListQuery = _input("ListQuery", {name: of for name, of in LIST_OPTIONS.items() if of.in_query})
+
+
+def parse_list_options(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Checked arguments for `ListRequest`. None stands for an option's default."""
+    options = {}
+    for name, value in given.items():
+        if name not in LIST_OPTIONS:
+            valid = ", ".join(LIST_OPTIONS)
+            raise InputError(f"unknown option {name!r}; a list takes {valid}", field=name)
+        if value is not None and value is not _DEFAULTS[name]:
+            options[name] = LIST_OPTIONS[name].parse(value, name)
+    return options

@@ -1,0 +1,82 @@
+"""The changes that the log holds. State is a fold over these, and changes in no other way.
+
+Records are stored, so their tags and field names are a format: add fields with defaults, and
+never rename one. They are valid by the time they are made; the fold does not check them again.
+"""
+
+from msgspec import UNSET, Struct, UnsetType
+
+from driftrec.schema.events import Events
+from driftrec.schema.items import ItemChange
+
+DEFAULT_WEIGHTS = {
+    "view": 1.0,
+    "click": 1.0,
+    "play": 1.0,
+    "like": 2.0,
+    "cart": 2.0,
+    "purchase": 3.0,
+    "impression": 0.0,
+    "refund": 0.0,
+    "remove_from_cart": 0.0,
+    "dislike": -1.0,
+}
+MAX_WEIGHT = 100.0
+
+
+class ItemChanges(Struct, tag="items"):
+    changes: list[ItemChange]
+
+
+class Merge(Struct, tag="merge"):
+    guest: str
+    into: str
+
+
+class EraseUser(Struct, tag="erase_user"):
+    user: str
+    time: float  # this user's events up to this time are dropped if they arrive again
+
+
+class EraseItem(Struct, tag="erase_item"):
+    item: str
+    time: float
+
+
+class Configure(Struct, tag="configure", frozen=True):
+    """New values for the settings that are set. One that differs calls for the builds it needs."""
+
+    spec: str | UnsetType = UNSET  # of the default model
+    weights: dict[str, float] | UnsetType = UNSET  # the whole table; an unlisted type weighs 1
+    max_users: int | UnsetType | None = UNSET
+    idle_seconds: float | UnsetType | None = UNSET
+
+
+class BuildModel(Struct, tag="build_model"):
+    name: str
+    spec: str
+
+
+class EndBuild(Struct, tag="end_build"):
+    """How a build went on the first replica to know. The others follow that."""
+
+    name: str
+    number: int  # of the build
+    error: str | None = None
+
+
+class DropModel(Struct, tag="drop_model"):
+    name: str
+
+
+Record = (
+    Events
+    | ItemChanges
+    | Merge
+    | EraseUser
+    | EraseItem
+    | Configure
+    | BuildModel
+    | EndBuild
+    | DropModel
+)
