@@ -43,7 +43,8 @@ def test_a_guide_does_what_it_says(guide, start_service, tmp_path):
             assert (text in output) == (verb == "prints"), (verb, text, output)
 
 
-def test_the_python_page_runs(start_service, monkeypatch, capsys):
+def test_the_python_page_runs(start_service, monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("DRIFTREC_URL", start_service().url)
     for block in code_blocks(DOCS / "python.md", "python"):
         exec(block, {})
