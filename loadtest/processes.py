@@ -79,6 +79,8 @@ class Process:
         """Signal it and its children."""
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, number)
+        if number == signal.SIGSTOP:  # on a busy machine it may run on for a moment
+            os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WNOWAIT)
 
     def kill(self):
         if self.process and self.process.poll() is None:

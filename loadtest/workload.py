@@ -135,9 +135,11 @@ def wait_for_builds(service, seconds=START_SECONDS):
 
 def check_agreement(services, users=USERS, **options):
     """They reach one offset, and there give the same lists, scores included."""
+    wait_until(lambda: len({service.get("/stats")["offset"] for service in services}) == 1)
     for service in services:
         wait_for_builds(service)
-    wait_until(lambda: len({service.get("/stats")["offset"] for service in services}) == 1)
+    for service in services:
+        wait_for_builds(service)
     first, *others = [lists(service, users, **options) for service in services]
     assert any(answer["source"] == "model" for answer in first)
     assert all(other == first for other in others)

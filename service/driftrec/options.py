@@ -7,8 +7,8 @@ import msgspec
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from driftrec.errors import InputError
+from driftrec.schema.event_types import MAX_WEIGHT
 from driftrec.schema.fields import parse_type
-from driftrec.schema.records import MAX_WEIGHT
 
 Options = TypeVar("Options", bound=BaseModel)
 

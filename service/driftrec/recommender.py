@@ -1,16 +1,16 @@
 """The engine for use within one Python process."""
 
 import os
-import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, get_args
 from zipfile import BadZipFile
 
 import msgspec
 import numpy as np
 from numpy.lib.npyio import NpzFile
 
+from driftrec import host_clock
 from driftrec.engine.engine import Engine
 from driftrec.engine.learners.build import parse_online_spec
 from driftrec.engine.learners.learner import Learner
@@ -20,10 +20,12 @@ from driftrec.engine.snapshot import Snapshot
 from driftrec.errors import InputError, StoredDataError
 from driftrec.kernels.arrays import Array, copy_of, finish
 from driftrec.models import DEFAULT_MODEL
+from driftrec.models.base import NEXT_ITEMS
 from driftrec.schema.events import COLUMNS, parse_columns
 from driftrec.schema.fields import DEFAULT_NAME, MAX_LIST, Id, Time, parse_id, parse_type
-from driftrec.schema.lists import Entry, ListRequest, parse_list_options
-from driftrec.schema.records import DEFAULT_WEIGHTS, Configure
+from driftrec.schema.lists import Entry, Likeness, ListRequest, parse_list_options
+from driftrec.schema.ratings import FIVE_STARS, parse_scale
+from driftrec.schema.records import Configure
 
 _COLUMN_OF = {column.field: name for name, column in COLUMNS.items()}
 
@@ -43,13 +45,15 @@ class Recommender:
     """
 
     def __init__(
-        self, model: str = DEFAULT_MODEL, weights: Mapping[str, float] | None = None
+        self,
+        model: str = DEFAULT_MODEL,
+        weights: Mapping[str, float] | None = None,
+        rating_scale: Sequence[float] = FIVE_STARS,
     ) -> None:
         given = {parse_type(name): float(weight) for name, weight in (weights or {}).items()}
         self._engine = Engine()
-        finish(
-            self._engine.apply(Configure(str(parse_online_spec(model)), DEFAULT_WEIGHTS | given))
-        )
+        spec, scale = str(parse_online_spec(model)), parse_scale(rating_scale)
+        finish(self._engine.apply(Configure(spec, given, rating_scale=scale)))
         self._engine.finish_builds()
 
     def learn(
@@ -91,7 +95,7 @@ class Recommender:
     def item_vectors(self) -> Vectors:
         """The vector of each item that has had a positive event."""
         learner, names = self._learner(), self._engine.facts.items.names
-        slots = np.flatnonzero(learner.common.known)
+        slots = np.flatnonzero(learner.common.takers)
         vectors = learner.model.scorer.vectors[slots, : _factors(learner)]
         return Vectors([names[slot] for slot in slots.tolist()], vectors)
 
@@ -102,7 +106,7 @@ class Recommender:
         vectors = np.zeros((len(ids), _factors(learner)), np.float32)
         for row, user in enumerate(map(known.find, ids)):
             if user is not None:
-                learner.answer(Selection(user, NONE, NONE, NONE, True, False, 0.0), 0)
+                learner.answer(Selection(user, NONE, NONE, NONE, True, NEXT_ITEMS, 0.0), 0)
                 vectors[row] = learner.model.scorer.query_vector[0, : vectors.shape[1]]
         return Vectors(ids, vectors)
 
@@ -142,7 +146,11 @@ class Recommender:
     def _list(self, similar_to: str | None, given: dict[str, Any]) -> list[Entry]:
         if not 1 <= given["n"] <= MAX_LIST:
             raise InputError(f"n must be from 1 to {MAX_LIST:,}", field="n")
-        request = ListRequest(now=time.time(), similar_to=similar_to, **parse_list_options(given))
+        if given.get("kind") not in (None, *get_args(Likeness)):
+            raise InputError("kind must be alike or together", field="kind")
+        request = ListRequest(
+            now=host_clock.now(), similar_to=similar_to, **parse_list_options(given)
+        )
         self._engine.finish_builds()
         return self._engine.recommend(request).items
 

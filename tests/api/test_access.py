@@ -5,7 +5,7 @@ import pytest
 from tests.runtime.helpers import refusal_to_start
 
 API_ROUTES = {"/events", "/uploads/x", "/recommend", "/recommend/x", "/similar/x", "/trending"}
-API_ROUTES |= {"/merge"}
+API_ROUTES |= {"/merge", "/settings"}
 
 
 def test_each_route_needs_its_key(start_service):
@@ -19,11 +19,10 @@ def test_each_route_needs_its_key(start_service):
 
     for template, methods in service.get("/openapi.json")["paths"].items():
         path = re.sub(r"{.*}", "x", template)
-        if path.startswith("/health"):
-            expected = ["in"] * 5
-        else:
-            expected = [401, 401, *["in" if path in API_ROUTES else 403] * 2, "in"]
         for method in methods:
+            is_api = path in API_ROUTES and method != "put"
+            expected = [401, 401, *["in" if is_api else 403] * 2, "in"]
+            expected = ["in"] * 5 if path.startswith("/health") else expected
             tried = [None, "wrong", "old-secret", "new-secret", "admin-secret"]
             assert [status(method, path, key) for key in tried] == expected, (method, path)
     assert [status("GET", path, None) for path in ("/", "/docs")] == ["in", "in"]

@@ -40,7 +40,7 @@ def test_other_spellings_and_every_field_are_stored(service):
     second = {"user": str(2**64 - 1), "item": 7, "time": "2999-01-01", "type": "Cart", "x": [{}]}
     service.post("/events", [first, second])
     rated, carted = history(service, "18446744073709551615")
-    assert rated == {"item": "007", "time": 1767348000, "value": 4.5}
+    assert rated == {"item": "007", "time": 1767348000, "rating": 4.5}
     assert (carted["item"], carted["type"]) == ("7", "cart")
     assert started <= carted["time"] <= time.time()
     assert service.get("/stats")["types"]["cart"] >= 1

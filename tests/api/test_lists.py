@@ -75,3 +75,13 @@ def test_a_bad_option_is_named(service, query):
 def test_a_bad_option_in_a_post_is_named(service, path, body, field):
     response = service.http.post(path, json=body)
     assert (response.status_code, response.json()["error"]["field"]) == (422, field)
+
+
+def test_similar_takes_a_kind_and_a_user(service):
+    seen = {event["item"] for event in service.get("/users/u1")["events"]}
+    for kind in "alike", "together":
+        everything = service.items("/similar/i1", n=100, kind=kind)
+        unseen = [item for item in everything if item not in seen]
+        assert service.items("/similar/i1", kind=kind, user="u1") == unseen[:10] != everything[:10]
+    assert service.http.get("/similar/i1?kind=other").json()["error"]["field"] == "kind"
+    assert service.http.get("/trending?kind=alike").status_code == 422

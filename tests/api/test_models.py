@@ -59,20 +59,20 @@ def test_the_number_of_models_is_limited(start_service):
 
 def test_weights_and_retention_change_while_serving(start_service):
     service = start_service("--model", "trending")
-    shared = {"user": "a", "item": "x", "type": "share"}
+    shared = {"user": "a", "item": "x", "type": "forward"}
     service.post("/events", [shared, {"user": "b", "item": "y"}, {"user": "c", "item": "y"}])
     assert service.items("/trending") == ["y", "x"]
-    answer = service.call("PUT", "/settings", json={"event_weights": {"Share": 5}})
-    assert (answer["event_weights"]["share"], answer["event_weights"]["purchase"]) == (5, 3)
+    answer = service.call("PUT", "/settings", json={"event_weights": {"Forward": 5}})
+    assert (answer["event_weights"]["forward"], answer["event_weights"]["purchase"]) == (5, 3)
     wait_for_builds(service)
     assert service.items("/trending") == ["x", "y"]
 
     service.call("PUT", "/settings", json={"max_users": 2})
     assert service.restart().get("/stats")["users"] == 2
     settings = service.get("/settings")
-    assert (settings["max_users"], settings["event_weights"]["share"]) == (2, 5)
+    assert (settings["max_users"], settings["event_weights"]["forward"]) == (2, 5)
     cleared = service.call("PUT", "/settings", json={"max_users": 0, "event_weights": None})
-    assert (cleared["max_users"], "share" in cleared["event_weights"]) == (None, False)
+    assert (cleared["max_users"], "forward" in cleared["event_weights"]) == (None, False)
     for bad in {"max_users": -1}, {"event_weights": {"view": 101}}, {"weights": {}}:
         assert service.http.put("/settings", json=bad).status_code == 422
 
@@ -86,3 +86,18 @@ def test_late_history_starts_a_build(bench):
         wait_for_builds(late)
         assert [x["items"] for x in lists(late, 50)] == [x["items"] for x in lists(in_order, 50)]
         late.restart()
+
+
+def test_a_new_rating_scale_gives_stored_ratings_their_meaning(start_service):
+    service = start_service("--model", "trending")
+    rated = [{"user": user, "item": "x", "rating": 3} for user in "abc"]
+    service.post("/events", [*rated, {"user": "d", "item": "y"}])
+    assert service.items("/trending") == ["x", "y"]
+    assert service.http.put("/settings", json={"rating_scale": [10, 1]}).status_code == 422
+    assert service.call("PUT", "/settings", json={"rating_scale": [1, 10]})["rating_scale"] == [
+        1,
+        10,
+    ]
+    wait_for_builds(service)
+    assert service.items("/trending") == ["y"]
+    assert service.restart().get("/stats")["rating_scale"] == [1, 10]

@@ -7,7 +7,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
-from driftrec.schema.records import DEFAULT_WEIGHTS
+from driftrec.schema.event_types import DEFAULT_WEIGHTS
 
 users, items = st.sampled_from("abcd"), st.sampled_from("pqrstuvw")
 types = st.sampled_from(["", "view", "purchase", "impression", "dislike"])

@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -133,6 +134,27 @@ def test_an_export_restores_an_empty_service(driftrec, bench):
     assert second.get("/recommend/u2", n=50) == first.get("/recommend/u2", n=50)
     report = json.loads(driftrec("replay", "facts.jsonl.gz", "--model", "popular", "--json").out)
     assert (report["log"]["events"], report["log"]["skipped"]) == (2_001, 0)
+
+
+def test_send_says_how_it_read_ratings_and_types(driftrec, start_service):
+    service = start_service("--model", "trending", env={"DRIFTREC_EVENT_WEIGHTS": "purchase=5"})
+    rows = ["a,hated,,3", "b,hated,,2", "c,hated,Wink,", "a,loved,Order Completed,10"]
+    Path("log.csv").write_text("\n".join(["user,item,type,rating", *rows]))
+    said = " ".join(driftrec("send", "log.csv", "--url", service.url).err.split())
+    assert "Ratings run from 1 to 10. The 2 up to 3 are dislikes." in said
+    assert "wink 1 1 not known order completed 1 5 purchase" in said
+    assert service.items("/trending") == ["loved", "hated"]
+    assert [(x["rating"], x["value"]) for x in service.get("/users/a")["events"]] == [
+        (pytest.approx(1 + 8 / 9), 3),
+        (5, 10),
+    ]
+    known = {name: x["known"] for name, x in service.get("/stats")["type_weights"].items()}
+    assert known == {"wink": False, "order completed": True}
+
+
+def test_replay_scores_next_visits(driftrec, log_file):
+    out = driftrec("replay", log_file, "--model", "popular", "--next-visit").out
+    assert re.search(r"next visit +NDCG@10 +visits\n.*\n. popular +0\.\d+ +\d", out)
 
 
 def test_a_failed_export_keeps_the_one_before(driftrec, tmp_path):

@@ -58,6 +58,7 @@ def test_the_figures_are_those_of_stats(dashboard, service):
     expect(dashboard.locator("#latency")).to_contain_text(re.compile(r"\d\sms\s+/recommend"))
     expect(dashboard.locator("#snapshot strong")).to_have_text(re.compile(r"^\d+ s$"))
     expect(dashboard.locator("#lag strong")).to_have_text("0 s")
+    expect(dashboard.locator("#types tbody tr > *")).to_have_text([f"{MARKUP} not known", "3", "1"])
 
     dashboard.locator("#curve").press("End")
     expect(dashboard.locator("#curve .readout b")).to_have_text([f"{model:.4f}", f"{trending:.4f}"])

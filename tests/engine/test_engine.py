@@ -9,15 +9,9 @@ from driftrec.engine.saving import capture, restore
 from driftrec.engine.snapshot import Snapshot
 from driftrec.errors import StoredDataError
 from driftrec.logfile import generate_log
+from driftrec.schema.event_types import DEFAULT_WEIGHTS
 from driftrec.schema.events import Events, Upload
-from driftrec.schema.records import (
-    DEFAULT_WEIGHTS,
-    Configure,
-    EraseItem,
-    EraseUser,
-    ItemChanges,
-    Merge,
-)
+from driftrec.schema.records import Configure, EraseItem, EraseUser, ItemChanges, Merge
 from tests.engines import (
     all_lists,
     apply,
@@ -198,9 +192,9 @@ def test_retention_keeps_the_state_flat(limit):
 
 
 def test_new_weights_build_the_model_again():
-    engine = engine_of("trending", events("a x share", "b y", "c y"))
+    engine = engine_of("trending", events("a x forward", "b y", "c y"))
     assert listed(engine) == ["y", "x"]
-    apply(engine, Configure(weights={"share": 5}))
+    apply(engine, Configure(weights={"forward": 5}))
     assert listed(engine) == ["x", "y"]
     apply(engine, Configure(weights=DEFAULT_WEIGHTS))
     assert listed(engine) == ["y", "x"]

@@ -24,17 +24,22 @@ def report(log=LOG, models=("popular",), **options):
 def plain_popular(dataset, start, is_frozen, baskets):
     """Each event's full rank under `popular`, and its number of choices."""
     counts, touched, waiting, found = Counter(), defaultdict(dict), [], []
+    against = Counter()
     for position, event in enumerate(zip(dataset.users, *dataset.inputs[:3], strict=True)):
         user, item, time, kind = event
         is_tied = baskets and waiting and waiting[-1][2] == time
         if position <= start or not (is_frozen or is_tied):
             for who, what, _, how in waiting:
-                counts.update([what] * int(dataset.inputs.weights[how] > 0))
-                if dataset.inputs.weights[how]:
-                    touched[who][what] = dataset.inputs.weights[how]
+                if weight := dataset.inputs.weights[how]:
+                    before = touched[who].get(what, 0)
+                    if weight > 0:
+                        counts[what] += 1
+                    elif before >= 0:  # a dislike, which also takes back the user's own event
+                        against[what] += 1 + before
+                    touched[who][what] = weight
             waiting = []
         waiting.append(event)
-        order = sorted(set(counts) - set(touched[user]), key=lambda x: (-counts[x], x))
+        order = sorted(set(counts) - set(touched[user]), key=lambda x: (against[x] - counts[x], x))
         if position >= start and dataset.inputs.weights[kind] > 0:
             found.append((order.index(item) + 1 if item in order else 0, len(order)))
     return found

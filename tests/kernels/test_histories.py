@@ -12,8 +12,9 @@ njit = numba.njit(_nrt=False)  # as the kernels are: they return arrays without 
 @njit
 def record(histories, items, times, user, position, weight):
     needed = kernels.cells_needed(histories, user)
-    kernels.record(histories, items, times, user, position, weight, False)
-    return needed
+    is_void = kernels.is_overruled(histories, items, times, user, position, weight)
+    kernels.record(histories, items, times, user, position, 0.0 if is_void else weight, False)
+    return needed, is_void
 
 
 @njit
@@ -42,9 +43,11 @@ def test_histories_match_sorted_lists_through_growth_and_reuse(items, late_share
         np.arange(count) // 3
         - random.integers(5000, size=count) * (random.random(count) < late_share) * 1.0
     )
+    is_neutral = np.zeros(count, np.bool_)
     for position in range(count):
         user = int(users * random.random() ** 3)
-        needed = record(histories, item_at, time_at, user, position, weight_at[position])
+        needed, is_void = record(histories, item_at, time_at, user, position, weight_at[position])
+        is_neutral[position] = is_void or weight_at[position] <= 0
         assert 16 * histories.used_lines[0] <= needed <= len(histories.cells)
         own[user].append(position)
         if position % 9001 == 9000:
@@ -53,7 +56,7 @@ def test_histories_match_sorted_lists_through_growth_and_reuse(items, late_share
     sizes = []
     for user in range(users):
         in_time = sorted(own[user], key=time_at.__getitem__)
-        by_kind = sorted(in_time, key=lambda position: weight_at[position] <= 0)
+        by_kind = sorted(in_time, key=is_neutral.__getitem__)
         assert kernels.positions_of(histories, user).tolist() == by_kind
         states = {
             item_at[position]: kernels.SEEN if weight_at[position] > 0 else kernels.DISLIKED

@@ -36,7 +36,9 @@ def test_the_pruned_scan_equals_sorting_everything(seed):
         random.random(size) < 0.1,
     )
     expiry = random.choice([0.0, -1.0, 5.0, 20.0], size)
-    only = scan.Filter(NOBODY, SEEN, known, excluded, expiry, 10.0, count)
+    takers, catalogued = known * random.integers(1, 5, size, np.uint8), random.random(size) < 0.5
+    known &= catalogued | (takers >= (least := 1 + seed % 3))
+    only = scan.Filter(NOBODY, SEEN, takers, catalogued, least, excluded, expiry, 10.0, count)
     own_items = random.permutation(count)[: count // 3]
     own_bases = random.integers(-90, 90, len(own_items)).astype(np.float32)
     among = random.permutation(count)[: count // 2 * (seed % 2)].astype(np.int32)
@@ -57,7 +59,9 @@ def test_a_guess_that_is_too_high_costs_no_item():
     scorer.priors[:], scorer.prior_weight[0] = np.random.default_rng(0).permutation(count), 1
     scorer.priors[512:576] += count  # the first run that is sampled
     known = np.ones(count, np.bool_)
-    only = scan.Filter(NOBODY, SEEN, known, ~known, np.zeros(0), 0.0, count)
+    only = scan.Filter(
+        NOBODY, SEEN, known.view(np.uint8), known, 1, ~known, np.zeros(0), 0.0, count
+    )
     found = best(scorer, only, NONE, np.zeros(0, np.float32), NONE, 150)
     assert [item for item, _ in found] == np.argsort(-scorer.priors)[:150].tolist()
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 
 from driftrec.errors import InputError
-from driftrec.logfile import EXPORT_HEADER, ReadOptions, read_log
+from driftrec.logfile import ReadOptions, read_log
 from driftrec.logfile.columns import EVENTS as SCHEMA
 from driftrec.logfile.sources import open_table
 
@@ -24,8 +24,8 @@ b,18446744073709551615,1706708760,purchase,3
 Zoë,7,1706708820,view,
 """
 EVENTS = [
-    {"user": "Zoë", "item": "007", "time": 1706708700, "type": "view", "value": 4.5},
-    {"user": "b", "item": str(2**64 - 1), "time": 1706708760, "type": "purchase", "value": 3},
+    {"user": "Zoë", "item": "007", "time": 1706708700, "type": "view", "rating": 4.5},
+    {"user": "b", "item": str(2**64 - 1), "time": 1706708760, "type": "purchase", "rating": 3},
     {"user": "Zoë", "item": "7", "time": 1706708820, "type": "view"},
 ]
 HEADER, *ROWS = CLEAN.splitlines()
@@ -219,8 +219,8 @@ REFUSED = [
     ('user,item\na,b\na,"b\nc,d\n', "line 3: a quote is left open"),
     ('user,item,note\na,b,"x\nc,d,"y"\n', "line 2: a quote is left open"),
     ('user,item,note\na,b,x\n\n"c,d,y\ne,f,z\n', "line 4: a quote is left open"),
-    ("user,item,rating\na,b,4\na,b,good\n", "line 3: the value 'good'"),
-    ("user;item;rating\na;b;1,234\n", "line 2: the value '1,234'"),
+    ("user,item,rating\na,b,4\na,b,good\n", "line 3: the rating 'good'"),
+    ("user;item;rating\na;b;1,234\n", "line 2: the rating '1,234'"),
     ("user,item\na,b\n..,b\n", "line 3: user may not be"),
     ("user,item\na,\x1b[31mb\n", "line 2: item contains a control character"),
     ("user,item\na," + "é" * 513, "line 2: item is longer"),
@@ -235,7 +235,7 @@ REFUSED = [
     ("{}", "no valid JSON object with fields"),
     ("user,item,time\na,b,1.43322E+12\n", "line 2: the time .* lost digits"),
     ("user,item,date,time\na,b,2024-01-31,13:45\n", r"time=DAY\+CLOCK"),
-    (json_lines({**EXPORT_HEADER, "format": 99}), "upgrade driftrec"),
+    (json_lines({"kind": "export", "format": 99}), "upgrade driftrec"),
 ]
 
 

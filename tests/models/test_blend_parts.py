@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from driftrec.logfile import generate_log
-from driftrec.models.base import Query, new_past
+from driftrec.models.base import NEXT_ITEMS, Query, new_past
 from driftrec.models.blend import cooccurrence, embeddings, learning, network
 from driftrec.models.blend.features import COUNTS
 from driftrec.models.blend.state import BlendParams, new_state
@@ -95,7 +95,7 @@ def test_vectors_step_by_adagrad():
     state = engine_of("blend", events_of(LOG)).models.learner_of("default").model
     own, vectors = state.embeddings, state.scorer.vectors
     past, items, errors = [(3, 0, 1), (4, 0, 2)], np.array([8, 9]), np.float32([0.7, -0.7])
-    query = Query(0, new_past(), 2, 0, 2, False)
+    query = Query(0, new_past(), 2, 0, 2, 0, NEXT_ITEMS)
     query.past.items[:2], query.past.weights[:2] = [3, 4], [1, 2]
 
     def stepped(rows, squares, gradients):

@@ -7,8 +7,9 @@ import sys
 import pytest
 
 from driftrec.runtime import memory
+from driftrec.schema.event_types import DEFAULT_WEIGHTS
 from driftrec.schema.events import Events
-from driftrec.schema.records import DEFAULT_WEIGHTS, Configure
+from driftrec.schema.records import Configure
 from driftrec.store.base import ORIGIN
 from driftrec.store.codec import encode_entry
 from driftrec.store.sqlite import SqliteStore

@@ -2,7 +2,8 @@ import pytest
 
 from driftrec.errors import InputError
 from driftrec.runtime.settings import load_settings
-from driftrec.schema.records import DEFAULT_WEIGHTS, Configure
+from driftrec.schema.event_types import DEFAULT_WEIGHTS
+from driftrec.schema.records import Configure
 
 
 @pytest.mark.parametrize("text", ["Purchase=5, share=0.5", '{"purchase": 5, "share": 0.5}'])

@@ -11,9 +11,10 @@ import msgspec
 
 from driftrec import Recommender
 from driftrec.engine import snapshot
+from driftrec.logfile import export
 from driftrec.store import base
 from loadtest.processes import Bench
-from loadtest.workload import export, wait_for_builds
+from loadtest.workload import wait_for_builds
 
 FOLDER = Path(__file__).parent / "samples"
 CURRENT = FOLDER / f"store-{base.FORMAT}-facts-{snapshot.FORMAT}"
@@ -23,7 +24,7 @@ def write_every_kind_of_record(service, part):
     user, guest, gone, item = (f"{name}-{part}" for name in ("user", "guest", "gone", "東京"))
     events = [
         {"user": user, "item": item, "time": 100, "type": "purchase", "value": 4.5, "id": part},
-        {"user": guest, "item": "007", "time": 101},
+        {"user": guest, "item": "007", "time": 101, "rating": 9},
         {"user": gone, "item": "007", "time": 102},
         {"user": user, "item": gone, "time": 103, "type": "dislike"},
     ]
@@ -67,6 +68,7 @@ def main():
         embedded, in_redis = bench.service(), bench.service("--redis-url", redis.url)
         for service in embedded, in_redis:
             service.env |= {"DRIFTREC_MODEL": "mf", "DRIFTREC_EVENT_WEIGHTS": "share=4"}
+            service.env["DRIFTREC_RATING_SCALE"] = "1,10"
             service.env["NUMBA_CACHE_DIR"] = service.folder  # so that a build is slow to start
             service.start().post("/events", {"user": "guest-early", "item": "007", "time": 99})
             write_every_kind_of_record(service, "snapshot")
@@ -81,11 +83,12 @@ def main():
             service.call("DELETE", "/models/dropped")
             service.call("PUT", "/settings", json={"max_users": 1000})
             write_every_kind_of_record(service, "log")
-            facts = export(service)
+            exported = service.http.get("/export").content
             service.kill()
         shutil.copytree(embedded.data_dir, CURRENT / "embedded")
         (CURRENT / "redis.msgpack").write_bytes(dump_redis(redis.client))
-        (CURRENT / "facts.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(facts))
+        (CURRENT / "facts.jsonl").write_bytes(exported.partition(b"\n")[2])
+        (FOLDER / f"export-{export.FORMAT}.jsonl").write_bytes(exported)
         save_recommender(CURRENT / "recommender.npz")
 
 

@@ -6,6 +6,8 @@ import shutil
 import pytest
 
 from driftrec import Recommender
+from driftrec.cli import run
+from driftrec.logfile.export import FORMAT as EXPORT_FORMAT
 from loadtest.workload import export, wait_for_builds
 from tests.store.sampling import CURRENT, FOLDER, load_redis
 
@@ -53,3 +55,13 @@ def test_a_saved_recommender_opens(path):
     assert [entry.item for entry in recommender.recommend()] == ["y", "x"]
     assert [entry.item for entry in recommender.recommend("b")] == ["x"]
     assert recommender.user_vectors().ids == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("number", range(1, EXPORT_FORMAT + 1))
+def test_an_export_of_each_format_restores(start_service, number):
+    sample = FOLDER / f"export-{number}.jsonl"
+    header, *facts = map(json.loads, sample.read_bytes().splitlines())
+    assert header["format"] == number
+    service = start_service("--model", "popular", env={"DRIFTREC_RATING_SCALE": "1,10"})
+    assert run(["send", str(sample), "--url", service.url]) == 0
+    assert export(service) == facts

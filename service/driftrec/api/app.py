@@ -24,7 +24,7 @@ from driftrec.runtime.service import Service
 
 _DASHBOARD = Path(__file__).parent / "dashboard"
 _ROUTERS = {
-    API: (events.api, lists.api, facts.api),
+    API: (events.api, lists.api, facts.api, models.api),
     ADMIN: (facts.admin, models.admin, replay.admin, operations.admin),
     NONE: (operations.public,),
 }

@@ -27,6 +27,10 @@ Dates = Annotated[
     str | None,
     Option(help="How to read 01/02/2024 or 45321: day-first, month-first, spreadsheet or unix."),
 ]
+RatingScale = Annotated[
+    str | None,
+    Option(help="The lowest and the highest rating: 1,10, or none.  [default: found unaided]"),
+]
 Encoding = Annotated[str | None, Option(help="The file's encoding, if not UTF-8.")]
 Separator = Annotated[str | None, Option(help="What stands between cells, if not found unaided.")]
 

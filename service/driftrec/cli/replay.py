@@ -15,6 +15,7 @@ from driftrec.cli.flags import (
     IncludeSeen,
     LogPath,
     Protocol,
+    RatingScale,
     ScoreTypes,
     Seed,
     Separator,
@@ -50,6 +51,9 @@ def replay(
     test_share: TestShare = None,
     score_types: ScoreTypes = None,
     baskets: Baskets = False,
+    next_visit: Annotated[
+        bool, Option("--next-visit", help="Add the NDCG@10 of lists made before users return.")
+    ] = False,
     full_rank: Annotated[
         bool, Option("--full-rank", help="Add AUC, mean percentile rank and uncut NDCG.")
     ] = False,
@@ -71,6 +75,7 @@ def replay(
     ] = None,
     columns: Columns = None,
     dates: Dates = None,
+    rating_scale: RatingScale = None,
     encoding: Encoding = None,
     separator: Separator = None,
     as_json: AsJson = False,
@@ -88,12 +93,14 @@ def replay(
         "test_share": test_share,
         "score_types": score_types,
         "baskets": baskets,
+        "next_visit": next_visit,
         "full_rank": full_rank,
         "period": period,
         "diagnostics": diagnostics or plots is not None,
         "ranks": ranks is not None,
         "columns": columns,
         "dates": dates,
+        "rating_scale": rating_scale,
         "encoding": encoding,
         "separator": separator,
     }
@@ -102,7 +109,7 @@ def replay(
         plots.mkdir(parents=True, exist_ok=True)
     with progress_bars("Reading the log and compiling the models") as advance:
         report = _run(file, url, options, advance)
-    say_how_log_was_read(report["log"]["columns"], report["log"]["skipped"])
+    say_how_log_was_read(report["log"])
     if ranks:
         write_ranks(report, ranks)
     if page:

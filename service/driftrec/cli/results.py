@@ -27,6 +27,7 @@ _PER_USER_COLUMNS = {
     "auc": ("AUC", ".4f"),
     "users": ("users", ","),
 }
+_NEXT_VISIT_COLUMNS = {"ndcg": ("NDCG@10", ".4f"), "visits": ("visits", ",")}
 _SPREAD_COLUMNS = {
     "new_users": ("new users", ".4f"),
     "returning_users": ("returning", ".4f"),
@@ -49,8 +50,12 @@ def print_report(report: dict[str, Any]) -> None:
         print(f"{log['tied_share']:.0%} of events share their time with another{hint}")
     _print_figures(report, _COLUMNS, results)
     _print_figures(report, _SPREAD_COLUMNS, [_spread(result) for result in results])
-    if "per_user" in results[0]:
-        _print_figures(report, _PER_USER_COLUMNS, [x["per_user"] for x in results], "by user")
+    for key, title, columns in (
+        ("per_user", "by user", _PER_USER_COLUMNS),
+        ("next_visit", "next visit", _NEXT_VISIT_COLUMNS),
+    ):
+        if key in results[0]:
+            _print_figures(report, columns, [result[key] for result in results], title)
     for note in (result["note"] for result in results if "note" in result):
         print(f"\nNote: {note}.")
     if any(len(result["timeline"]) > 1 for result in results):

@@ -2,12 +2,22 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from driftrec.cli.flags import Columns, Dates, Encoding, LogPath, Separator, Url
-from driftrec.cli.terminal import count, progress_bars, say_how_log_was_read, say_how_read
+from driftrec.cli.flags import Columns, Dates, Encoding, LogPath, RatingScale, Separator, Url
+from driftrec.cli.terminal import (
+    count,
+    print_table,
+    progress_bars,
+    say,
+    say_how_log_was_read,
+    say_how_read,
+)
 from driftrec.errors import InputError
 
 if TYPE_CHECKING:
     from driftrec.client import Client
+    from driftrec.logfile import Log
+
+_TYPES_SHOWN = 30
 
 
 def send(
@@ -16,6 +26,7 @@ def send(
     items: Annotated[bool, Option("--items", help="FILE is a catalogue, not a log.")] = False,
     columns: Columns = None,
     dates: Dates = None,
+    rating_scale: RatingScale = None,
     encoding: Encoding = None,
     separator: Separator = None,
 ) -> None:
@@ -27,7 +38,10 @@ def send(
 
     reading = {"columns": columns, "dates": dates, "encoding": encoding, "separator": separator}
     with Client(url) as client:
-        (_send_catalogue if items else _send_log)(client, file, reading)
+        if items:
+            _send_catalogue(client, file, reading)
+        else:
+            _send_log(client, file, reading | {"rating_scale": rating_scale})
 
 
 def _send_catalogue(client: "Client", file: str, reading: dict[str, Any]) -> None:
@@ -49,7 +63,9 @@ def _send_log(client: "Client", file: str, reading: dict[str, Any]) -> None:
         if error.message.startswith("found no user column"):
             raise InputError(f"{error}. For a catalogue, pass --items") from None
         raise
-    say_how_log_was_read(read.mapping, read.skipped)
+    say_how_log_was_read(read.summary())
+    if any(read.log.type_names):
+        _say_types(read.log, client.settings()["event_weights"])
     with progress_bars("Sending") as advance:
         client.put_items(read.items)
         receipt = client.send_log(
@@ -63,3 +79,25 @@ def _send_log(client: "Client", file: str, reading: dict[str, Any]) -> None:
         sent += f", {count(len(read.items), 'item')} and {count(len(read.merges), 'merge')}"
     known = f" The service already had {receipt.duplicates:,}." if receipt.duplicates else ""
     print(f"Sent {sent}.{known}")
+
+
+def _say_types(log: "Log", weights: dict[str, float]) -> None:
+    import numpy as np
+
+    from driftrec.schema.event_types import meanings
+
+    counts, found = np.bincount(log.types), meanings(log.type_names, weights)
+    rows = [
+        (
+            log.type_names[code] or "(none)",
+            f"{counts[code]:,}",
+            f"{found[code].weight:g}",
+            (found[code].kind or "") if found[code].is_known else "not known",
+        )
+        for code in np.argsort(-counts, kind="stable")[:_TYPES_SHOWN].tolist()
+    ]
+    print_table(["type", "events>", "weight>", "read as"], rows, stderr=True)
+    if len(found) > len(rows):
+        say(f"There are {count(len(found) - len(rows), 'rarer type')} too.")
+    if not all(meaning.is_known for meaning in found):
+        say("A type that is not known counts as a view. PUT /settings gives it another weight.")

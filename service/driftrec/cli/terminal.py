@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -35,10 +36,12 @@ def say_how_read(mapping: dict[str, str], skipped: int, lacking: str) -> None:
         say(f"Skipped {count(skipped, 'row')} without {lacking}.")
 
 
-def say_how_log_was_read(mapping: dict[str, str], skipped: int) -> None:
-    say_how_read(mapping, skipped, "a user or an item")
-    if "time" not in mapping:
+def say_how_log_was_read(summary: dict[str, Any]) -> None:
+    say_how_read(summary["columns"], summary["skipped"], "a user or an item")
+    if "time" not in summary["columns"]:
         say("There is no time column, so the events are in the file's order.")
+    if summary["ratings"]:
+        say(summary["ratings"])
 
 
 def count(number: int, noun: str) -> str:
@@ -49,7 +52,9 @@ def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> None:
+def print_table(
+    headings: Sequence[str], rows: Iterable[Sequence[str | Text]], *, stderr: bool = False
+) -> None:
     """A heading that ends in `>` marks a column of numbers. Nothing is ever cut short."""
     columns = (
         Column(heading.rstrip(">"), justify="right", no_wrap=True)
@@ -60,7 +65,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
         table.add_row(*(printable(cell) if isinstance(cell, str) else cell for cell in row))
-    out = console()
+    out = console(stderr=stderr)
     if not out.is_terminal:
         out.width = _UNWRAPPED
     out.print(table)

@@ -32,7 +32,7 @@ def thesis(
         read = read_log(file, columns, dates=dates, encoding=encoding, separator=separator)
         out.mkdir(parents=True, exist_ok=True)
         chapters = rerun(read.log, out, seed, jobs or core_count(), advance)
-    say_how_log_was_read(read.mapping, read.skipped)
+    say_how_log_was_read(read.summary())
     (out / "results.json").write_text(json.dumps(chapters))
     for name, results in chapters.items():
         print_table([name, "NDCG@100>", "first tenth>", "last tenth>"], map(_row, results))

@@ -44,6 +44,7 @@ def tune(
     baskets: flags.Baskets = False,
     columns: flags.Columns = None,
     dates: flags.Dates = None,
+    rating_scale: flags.RatingScale = None,
     encoding: flags.Encoding = None,
     separator: flags.Separator = None,
     as_json: flags.AsJson = False,
@@ -65,9 +66,10 @@ def tune(
     if plot and (plot.suffix.lower() not in plots.FORMATS or not plot.parent.is_dir()):
         raise InputError(f"--plot needs a {', '.join(plots.FORMATS)} file in a folder that exists")
     with progress_bars("Reading the log and compiling the model") as advance:
-        read = read_log(file, columns, dates=dates, encoding=encoding, separator=separator)
+        reading: dict[str, Any] = {"dates": dates, "encoding": encoding, "separator": separator}
+        read = read_log(file, columns, rating_scale=rating_scale, **reading)
         report = tune_log(read.log, replay, options, advance)
-    say_how_log_was_read(read.mapping, read.skipped)
+    say_how_log_was_read(read.summary())
     if plot:
         plots.save(plots.trial_panels(report["trials"], report["metric"], bool(grid)), plot)
     (print_json if as_json else _print)(report)

@@ -81,10 +81,11 @@ class Client:
         digest = digest or log.digest()
         done = self._call(Json, "GET", f"/uploads/{digest}")["rows"]
         receipt = Receipt(duplicates=done)
+        scale = "{},{}".format(*log.rating_scale) if "ratings" in log.numbers else None
         for start in range(done, len(log), _EVENTS_A_BATCH):
             stop = min(start + _EVENTS_A_BATCH, len(log))
-            place = {"upload": digest, "start": start}
-            receipt += self._call(Receipt, "POST", "/events", log.events(start, stop), params=place)
+            query = _given({"upload": digest, "start": start, "rating_scale": scale})
+            receipt += self._call(Receipt, "POST", "/events", log.events(start, stop), params=query)
             if progress:
                 progress(stop)
         return receipt
@@ -144,7 +145,7 @@ class Client:
         return self._call(Json, "GET", "/settings")
 
     def put_settings(self, **changes: Any) -> Json:
-        """Change `event_weights`, `max_users` or `idle_seconds`. None restores a default."""
+        """Change any of the fields that `settings` gives. None restores a default."""
         return self._call(Json, "PUT", "/settings", changes)
 
     # Looking inside

@@ -8,15 +8,18 @@ from msgspec import UNSET, Struct, structs
 from driftrec.engine.facts import describe, removal
 from driftrec.engine.facts.events import Row
 from driftrec.engine.facts.facts import Facts
+from driftrec.engine.facts.retention import Retention, clock_step
+from driftrec.engine.learners.inputs import Weighting
 from driftrec.engine.learners.lateness import Lateness
 from driftrec.engine.learners.models import Models
 from driftrec.engine.queries.lists import make_list
 from driftrec.kernels.arrays import Steps, finish, spans
+from driftrec.schema.event_types import DEFAULT_WEIGHTS
 from driftrec.schema.events import Events
 from driftrec.schema.fields import DEFAULT_NAME
 from driftrec.schema.lists import Listing, ListRequest
+from driftrec.schema.ratings import FIVE_STARS, Scale
 from driftrec.schema.records import (
-    DEFAULT_WEIGHTS,
     BuildModel,
     Configure,
     DropModel,
@@ -42,6 +45,11 @@ class StoredSettings(Struct, frozen=True):
     weights: dict[str, float]
     max_users: int | None = None
     idle_seconds: float | None = None
+    rating_scale: Scale = FIVE_STARS
+
+    @property
+    def weighting(self) -> Weighting:
+        return Weighting(self.weights, self.rating_scale)
 
 
 class Engine:
@@ -55,6 +63,7 @@ class Engine:
         self.models = Models(self.facts)
         self.settings = StoredSettings(DEFAULT_WEIGHTS)
         self.lateness = Lateness()
+        self.retention = Retention()
 
     def apply(self, record: Record) -> Steps[Outcome]:
         """Apply a record in short steps. Reads may run between them; another change may not."""
@@ -78,11 +87,12 @@ class Engine:
             case Configure():
                 yield from self._configure(record)
             case BuildModel(name, spec):
-                yield from models.call_build(name, spec, self.settings.weights)
+                yield from models.call_build(name, spec, self.settings.weighting)
             case EndBuild(name, number, error) if name in models.named:
                 models.named[name].end_build(number, error)
             case DropModel(name):
                 models.drop(name)
+        facts.catalogue.judge_coverage(len(facts.items.names))
         if 3 * facts.events.gone > facts.events.length and not any(models.builds()):
             yield from models.compact()  # which would move the events from under a build
         return outcome
@@ -100,6 +110,8 @@ class Engine:
         """Those of these settings that would change anything."""
         default = self.models.named.get(DEFAULT_NAME)
         present = structs.asdict(self.settings) | {"spec": default and default.wanted_spec}
+        if wanted.weights is not UNSET:  # an earlier release had fewer defaults
+            wanted = structs.replace(wanted, weights=DEFAULT_WEIGHTS | wanted.weights)
         given = structs.asdict(wanted).items()
         return Configure(**{name: value for name, value in given if value != present[name]})
 
@@ -116,7 +128,7 @@ class Engine:
             self.models.refresh()
 
     def _add_events(self, events: Events) -> Steps[list[int]]:
-        facts, clock = self.facts, self.facts.clock
+        facts, step = self.facts, clock_step(self.settings.idle_seconds)
         if dropped := facts.duplicates.sift(events):
             skipped = set(dropped)
             events = events.select([row not in skipped for row in range(len(events))])
@@ -124,11 +136,12 @@ class Engine:
             part = events if len(events) <= _ROWS_A_STEP else events.select(span)
             start, types = facts.events.length, len(facts.types.names)
             yield from self._reserve(len(part), len(part), part)
-            self.lateness.late += facts.append(part)
+            self.lateness.late += facts.append(part, step)
             if len(facts.types.names) > types:
                 self.models.refresh()
             yield from self.models.learn(start, facts.events.length)
-        yield from self._retire(clock)
+        self.retention.note_host_time(events.received, step)
+        yield from self._retire()
         self.lateness.events += len(events)
         if self.lateness.calls_for_build(facts.events.count):
             yield from self._rebuild_all()
@@ -138,19 +151,20 @@ class Engine:
         changes = structs.asdict(self.differences(record))
         spec, changes = changes.pop("spec"), {k: x for k, x in changes.items() if x is not UNSET}
         self.settings = structs.replace(self.settings, **changes)
-        yield from self._retire(earlier_clock=0.0)
-        if "weights" in changes:
+        self.retention.swept = None
+        yield from self._retire()
+        if changes.keys() & set(Weighting.__struct_fields__):
             yield from self._rebuild_all()
         if spec is not UNSET:
-            yield from self.models.call_build(DEFAULT_NAME, spec, self.settings.weights)
+            yield from self.models.call_build(DEFAULT_NAME, spec, self.settings.weighting)
 
     def _rebuild_all(self) -> Steps[None]:
         self.lateness = Lateness()
-        return self.models.call_all_builds(self.settings.weights)
+        return self.models.call_all_builds(self.settings.weighting)
 
-    def _retire(self, earlier_clock: float) -> Steps[None]:
+    def _retire(self) -> Steps[None]:
         cap, idle = self.settings.max_users, self.settings.idle_seconds
-        return removal.retire(self.facts, cap, idle, earlier_clock, self.models.follow)
+        return self.retention.apply(self.facts, cap, idle, self.models.follow)
 
     def recommend(self, request: ListRequest) -> Listing:
         return make_list(self.facts, self.models.learner_of(request.model), request)
@@ -172,7 +186,7 @@ class Engine:
         default = self.models.named[DEFAULT_NAME]
         status = default.status(DEFAULT_NAME)
         models = {"model": status.serving or status.spec, "models": self.models.statuses()}
-        return describe.totals(self.facts) | models | default.curve.figures()
+        return describe.totals(self.facts, self.settings.weights) | models | default.curve.figures()
 
     def export(self) -> Iterator[list[Row]]:
         return describe.export(self.facts)

@@ -5,13 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from driftrec.engine.learners.learner import inputs_from
-from driftrec.engine.loops.state import Inputs
+from driftrec.engine.facts.catalogue import Catalogue
+from driftrec.engine.learners.inputs import Weighting, inputs_from
+from driftrec.engine.loops.weights import Inputs, weigh
 from driftrec.errors import InputError
 from driftrec.evaluation.options import ReplayOptions
 from driftrec.kernels.arrays import Array
 from driftrec.logfile.log import Log
 from driftrec.models.base import MAX_RATING, Batch
+from driftrec.schema.event_types import are_among
 from driftrec.schema.events import COLUMNS, OPTIONAL_NUMBERS
 from driftrec.schema.fields import parse_type
 
@@ -27,6 +29,13 @@ def first_of_pairs(users: Array, items: Array, among: Array) -> Array:
 
 def training_length(events: int, test_share: float) -> int:
     return round(events * (1 - test_share))
+
+
+def _values(values: Array, ratings: Array) -> Array:
+    """Each event's value, or else its rating. Either column may be empty."""
+    if not (len(values) and len(ratings)):
+        return values if len(values) else ratings
+    return np.where(np.isnan(values), ratings, values)
 
 
 @dataclass(frozen=True)
@@ -62,21 +71,37 @@ class Dataset:
         return 0 if options.split == "none" else training_length(len(self), options.test_share)
 
     @cached_property
+    def weights(self) -> Array:
+        weights = np.empty(len(self))
+        weigh(self.inputs, weights)
+        return weights
+
+    @cached_property
     def learned(self) -> Array:
-        return np.asarray(self.inputs.weights[self.inputs.types] > 0)
+        """The positive events."""
+        return self.weights > 0
+
+    @cached_property
+    def rated(self) -> Array:
+        """The events that the rating models learn, dislikes among them."""
+        return np.asarray((self.weights != 0) & np.isfinite(self.values))
 
     @cached_property
     def tested(self) -> Array:
+        return np.asarray(self.learned & self.in_test)
+
+    @cached_property
+    def in_test(self) -> Array:
         """The events in the test part that are of a scored type."""
-        tested = self.learned & (np.arange(len(self)) >= self.start)
+        tested = np.arange(len(self)) >= self.start
         names = self.log.type_names
         wanted = set(map(parse_type, self.options.score_types.split(","))) - {""}
-        if missing := sorted(wanted - set(names)):
+        if missing := [name for name in sorted(wanted) if not any(are_among(names, [name]))]:
             found = ", ".join(sorted(filter(None, names))[:20]) or "none"
             message = f"the log has no event of type {missing[0]!r}; its types are {found}"
             raise InputError(message, field="score_types")
         if wanted:
-            tested &= np.isin(self.inputs.types, [names.index(name) for name in wanted])
+            tested &= np.array(are_among(names, wanted))[self.inputs.types]
         return tested
 
     @cached_property
@@ -108,25 +133,25 @@ class Dataset:
 
     @cached_property
     def values(self) -> Array:
-        values = self.inputs.values
+        values = _values(self.inputs.values, self.inputs.ratings)
         return values if len(values) else np.full(len(self), np.nan)
 
     @cached_property
     def mean_ratings(self) -> Array:
         """For each event, the mean of the ratings learned by then, or NaN."""
-        rated = self.learned & np.isfinite(self.values)
+        rated = self.rated
         values = np.where(rated, np.clip(self.values, -MAX_RATING, MAX_RATING), 0)
         sums, counts = (np.append(0, np.cumsum(x))[self.horizons] for x in (values, rated))
         return np.asarray(sums / np.where(counts, counts, np.nan))
 
     @property
     def is_rated(self) -> bool:
-        return bool(np.isfinite(self.values[self.learned]).any())
+        return bool(self.rated.any())
 
-    def batch(self, stop: int) -> Batch:
-        inputs, rows = self.inputs, np.flatnonzero(self.learned[:stop])
-        weights, seed = inputs.weights[inputs.types[rows]], self.options.seed
-        return Batch(self.users[rows], inputs.items[rows], weights, self.values[rows], seed)
+    def batch(self, stop: int, with_dislikes: bool) -> Batch:
+        rows = np.flatnonzero((self.learned | (self.rated & with_dislikes))[:stop])
+        weights, seed = np.abs(self.weights[rows]), self.options.seed
+        return Batch(self.users[rows], self.inputs.items[rows], weights, self.values[rows], seed)
 
 
 def dataset_of(log: Log, options: ReplayOptions) -> Dataset:
@@ -135,5 +160,11 @@ def dataset_of(log: Log, options: ReplayOptions) -> Dataset:
     times = np.arange(len(log), dtype=np.float64) if log.times is None else log.times  # 1 s apart
     numbers = dict.fromkeys(OPTIONAL_NUMBERS, np.zeros(0)) | log.numbers
     columns: dict[str, Array] = {"items": log.items, "times": times, "types": log.types, **numbers}
-    inputs = inputs_from(columns, log.type_names, options.weights, expiry=np.zeros(0))
+    if options.protocol == "strict":  # a rating is only a value there
+        columns |= {
+            "values": _values(columns["values"], columns["ratings"]),
+            "ratings": np.zeros(0),
+        }
+    weighting = Weighting(options.weights, log.rating_scale)
+    inputs = inputs_from(columns, log.type_names, weighting, Catalogue())
     return Dataset(log, log.users, inputs, options).under(options)

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from driftrec.engine.learners.learner import DEFAULT_SEED
 from driftrec.options import EventWeights
-from driftrec.schema.records import DEFAULT_WEIGHTS
+from driftrec.schema.event_types import DEFAULT_WEIGHTS
 
 Split = Literal["none", "time", "random", "online"]
 Period = Literal["auto", "day", "week"]
@@ -31,6 +31,7 @@ class ReplayOptions(BaseModel):
     test_share: float = Field(0.2, gt=0, lt=1, description="The test part's share of the events")
     score_types: str = Field("", description="Score only these event types, as in cart,purchase")
     baskets: bool = Field(False, description="Rank all events of one time before learning any")
+    next_visit: bool = Field(False, description="Add the NDCG@10 of lists made before users return")
     full_rank: bool = Field(False, description="Add AUC, mean percentile rank and uncut NDCG")
     period: Period = Field("auto", description="Of each point of the timeline; auto gives 50")
     diagnostics: bool = Field(False, description="Add the log's shape and the scores' statistics")

@@ -34,28 +34,28 @@ class Pass(NamedTuple):
     seconds: float
 
 
-def _new_learner(spec: Spec, dataset: Dataset) -> Learner:
+def new_learner(spec: Spec, dataset: Dataset) -> Learner:
     learner = Learner(spec, dataset.inputs, dataset.options.seed)
     finish(learner.reserve(len(dataset.log.user_ids), len(dataset.log.item_ids)))
     return learner
 
 
-def _fit(learner: Learner, dataset: Dataset, stop: int) -> None:
+def fit(learner: Learner, dataset: Dataset, stop: int) -> None:
     spec = learner.spec
-    if spec.model.fit and len((batch := dataset.batch(stop)).users):
+    if spec.model.fit and len((batch := dataset.batch(stop, spec.model.rates)).users):
         # On such thin matrices BLAS's threads mostly spin, and beside a busy core they stall.
         with _thread_pools().limit(limits=1, user_api="blas"):
             learner.model = spec.model.fit(learner.model, spec.params, batch)
 
 
-def _run(learner: Learner, dataset: Dataset, start: int, stop: int, plan: Plan) -> None:
+def run_events(learner: Learner, dataset: Dataset, start: int, stop: int, plan: Plan) -> None:
     finish(learner.run(np.arange(start, stop, dtype=np.int32), dataset.users[start:stop], plan))
 
 
 def _compile(spec: Spec, dataset: Dataset, plan: Plan) -> None:
-    learner = _new_learner(spec, dataset)
-    _fit(learner, dataset, int(np.searchsorted(np.cumsum(dataset.learned), _WARM_UP_EVENTS)))
-    _run(learner, dataset, 0, 0, plan)
+    learner = new_learner(spec, dataset)
+    fit(learner, dataset, int(np.searchsorted(np.cumsum(dataset.learned), _WARM_UP_EVENTS)))
+    run_events(learner, dataset, 0, 0, plan)
 
 
 def _refits(spec: Spec, dataset: Dataset) -> Array:
@@ -96,18 +96,18 @@ def run_pass(
     _compile(spec, dataset, plan)
     (edges, pauses), refits = _edges(dataset), _refits(spec, dataset)
     watched, refitted = set(pauses.tolist()), set(refits.tolist())
-    learner, seconds, reported = _new_learner(spec, dataset), 0.0, 0
+    learner, seconds, reported = new_learner(spec, dataset), 0.0, 0
     for start, stop in pairwise(np.union1d(edges, refits).tolist()):
         began = time.perf_counter()
         if start in refitted:
-            _fit(learner, dataset, start)
+            fit(learner, dataset, start)
         is_tested = start >= dataset.start
         learns_at_once = not options.is_offline and dataset.horizons[stop - 1] == stop - 1
         if is_tested:
             stretch = plan._replace(ranks=plan.ranks[start:stop], learn=bool(learns_at_once))
-            _run(learner, dataset, start, stop, stretch)
+            run_events(learner, dataset, start, stop, stretch)
         if not is_tested or not (learns_at_once or options.is_offline):
-            _run(learner, dataset, start, stop, LEARN_ONLY)
+            run_events(learner, dataset, start, stop, LEARN_ONLY)
         seconds += time.perf_counter() - began
         if watcher and stop in watched:
             watcher(learner, stop)

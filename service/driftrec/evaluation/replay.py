@@ -8,6 +8,7 @@ from driftrec import __version__
 from driftrec.engine.loops.learning import UNSCORED
 from driftrec.evaluation import metrics
 from driftrec.evaluation.dataset import Dataset, dataset_of, first_of_pairs
+from driftrec.evaluation.next_visit import cuts_of, next_visit_figures
 from driftrec.evaluation.options import ReplayOptions
 from driftrec.evaluation.passes import Pass, Progress, run_pass
 from driftrec.evaluation.sampler import Sampler
@@ -35,7 +36,7 @@ def figures_of(spec: Spec, dataset: Dataset, done: Pass) -> Figures:
         figures |= metrics.full_rank_figures(ranks, done.choices[scored])
     if len(done.predictions):
         predictions = np.where(np.isnan(done.predictions), dataset.mean_ratings, done.predictions)
-        rated = dataset.tested & np.isfinite(dataset.values) & np.isfinite(predictions)
+        rated = dataset.in_test & dataset.rated & np.isfinite(predictions)
         figures["rmse"] = metrics.rmse(predictions[rated], dataset.values[rated])
     elif spec.model.rates:
         outcome = "learned nothing" if spec.model.online else "was fitted to counts"
@@ -77,12 +78,15 @@ def replay_log(log: Log, options: ReplayOptions, progress: Progress | None = Non
         about["shape"] = shape_of(log)
     report = {"log": about, **options.model_dump(exclude={"models"}), "version": __version__}
     results, first = [], None
+    cuts = cuts_of(dataset) if options.next_visit else None
     for spec in specs:
         sampler = Sampler(dataset)
         done = run_pass(spec, dataset, progress, sampler)
         result = figures_of(spec, dataset, done) | sampler.variety()
         if first:
             result["difference"] = {"from": str(specs[0]), **difference_of(dataset, done, first)}
+        if cuts:
+            result["next_visit"] = next_visit_figures(spec, dataset, cuts)
         if options.diagnostics:
             result["diagnostics"] = sampler.diagnostics()
         if options.ranks:

@@ -11,6 +11,7 @@ from driftrec.evaluation.metrics import mean
 from driftrec.evaluation.passes import PAUSES
 from driftrec.kernels.arrays import Array
 from driftrec.kernels.ranking import Scorer
+from driftrec.models.base import NEXT_ITEMS
 from driftrec.models.batch.factors import UNFITTED
 
 _LISTS = 1000
@@ -43,7 +44,7 @@ class Sampler:
         count = min(len(recent), max(_LISTS // PAUSES, round(_LISTS * share)))
         users = dataset.users[self._random.choice(recent, count, replace=False)]
         self._since, scores = position, []
-        known = np.flatnonzero(learner.common.known) if dataset.options.diagnostics else NONE
+        known = np.flatnonzero(learner.common.takers) if dataset.options.diagnostics else NONE
         known = known[learner.model.scorer.priors[known] != np.float32(UNFITTED)]
         some_items = known[:: 1 + len(known) // _SCORES_A_LIST]
         for user in users.tolist():
@@ -55,7 +56,7 @@ class Sampler:
     def _take_list(self, learner: Learner, user: int) -> bool:
         """Returns whether the list was the model's own."""
         options = self._dataset.options
-        selection = Selection(user, NONE, NONE, NONE, options.include_seen, False, 0.0)
+        selection = Selection(user, NONE, NONE, NONE, options.include_seen, NEXT_ITEMS, 0.0)
         ask = learner.best if options.protocol == "live" else learner.answer
         items, _, is_own = ask(selection, _LIST_LENGTH)
         if len(items):

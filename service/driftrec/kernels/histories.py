@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftrec.kernels.arrays import WIDTH, Array, Fixed, PerCell, PerUser, zeros
-from driftrec.kernels.jit import inlined, kernel, unsigned, wide
+from driftrec.kernels.jit import inlined, kernel, outlined, unsigned, wide
 from driftrec.kernels.lanes import lowest_bit, matches, prefetch
 
 # A user's blocks: the positions of their positive events, of their other events, a hash set, and
@@ -49,11 +49,11 @@ def new_histories() -> Histories:
 
 @inlined
 def cells_needed(histories: Histories, user: int) -> int:
-    """How long `cells` must be for one more event of this user to fit."""
+    """How long `cells` must be for one more event of this user to fit, and 16 to be undone."""
     blocks = histories.blocks
-    lines = blocks[user, POSITIVE, LINES] + blocks[user, OTHER, LINES]
+    lines = blocks[user, POSITIVE, LINES] + 3 * blocks[user, OTHER, LINES]
     lines += 2 * blocks[user, SEEN_SET, LINES]  # with its bitmap
-    return int((histories.used_lines[0] + 2 * lines + 2) * WIDTH)
+    return int((histories.used_lines[0] + 2 * lines + 8) * WIDTH)
 
 
 @inlined
@@ -207,7 +207,7 @@ def count_before(histories: Histories, user: int, kind: int, times: Array, posit
 
 
 @inlined
-def _is_overruled(
+def is_overruled(
     histories: Histories, items: Array, times: Array, user: int, position: int, weight: float
 ) -> bool:
     """Whether the user has since changed their mind about the item of an event that came late."""
@@ -224,6 +224,33 @@ def _is_overruled(
 
 
 @inlined
+def _insert(
+    histories: Histories, user: int, kind: int, place: int, position: int, is_marked: bool
+) -> None:
+    blocks, cells = histories.blocks, histories.cells
+    if blocks[user, kind, COUNT] == WIDTH * blocks[user, kind, LINES]:
+        _double(histories, user, kind)
+    start = blocks[user, kind, FIRST_LINE] * WIDTH
+    for cell in range(start + blocks[user, kind, COUNT], start + place, -1):
+        cells[np.uint64(cell)] = cells[np.uint64(cell - 1)]
+    cells[start + place] = -1 - position if is_marked else position
+    blocks[user, kind, COUNT] += 1
+
+
+@outlined
+def make_neutral(histories: Histories, times: Array, user: int, index: int) -> None:
+    """Move one of a user's positive events to the others. Its item stays seen."""
+    blocks, cells = histories.blocks, histories.cells
+    position, _ = entry_of(histories, user, POSITIVE, index)
+    start, last = blocks[user, POSITIVE, FIRST_LINE] * WIDTH, blocks[user, POSITIVE, COUNT] - 1
+    for cell in range(start + index, start + last):
+        cells[np.uint64(cell)] = cells[np.uint64(cell + 1)]
+    cells[start + last], blocks[user, POSITIVE, COUNT] = 0, last
+    place = count_before(histories, user, OTHER, times, wide(position))
+    _insert(histories, user, OTHER, place, wide(position), False)
+
+
+@inlined
 def record(
     histories: Histories,
     items: Array,
@@ -234,25 +261,19 @@ def record(
     is_latest: bool,
 ) -> None:
     """Put an event in its place in time. The caller has checked `cells_needed`."""
-    blocks, cells = histories.blocks, histories.cells
+    blocks = histories.blocks
     item, is_marked = wide(items[position]), weight < 0
-    if weight != 0 and (
-        is_latest or not _is_overruled(histories, items, times, user, position, weight)
-    ):
+    if weight != 0:
         if 4 * blocks[user, SEEN_SET, COUNT] >= 3 * WIDTH * blocks[user, SEEN_SET, LINES]:
             _double(histories, user, SEEN_SET)
         before = _put(seen_by(histories, user), item, item + 1 if weight > 0 else -item - 1)
         blocks[user, SEEN_SET, COUNT] += before == 0
         is_marked |= before > 0
     kind = POSITIVE if weight > 0 else OTHER
-    if blocks[user, kind, COUNT] == WIDTH * blocks[user, kind, LINES]:
-        _double(histories, user, kind)
-    start, count = blocks[user, kind, FIRST_LINE] * WIDTH, wide(blocks[user, kind, COUNT])
-    place = count if is_latest else count_before(histories, user, kind, times, position)
-    for cell in range(start + count, start + place, -1):
-        cells[np.uint64(cell)] = cells[np.uint64(cell - 1)]
-    cells[start + place] = -1 - position if is_marked else position
-    blocks[user, kind, COUNT] += 1
+    place = wide(blocks[user, kind, COUNT])
+    if not is_latest:
+        place = count_before(histories, user, kind, times, position)
+    _insert(histories, user, kind, place, position, is_marked)
 
 
 @kernel

@@ -5,7 +5,10 @@ two users moves nothing. A link is 1 + a position, or 0.
 """
 
 from driftrec.kernels.arrays import Array
+from driftrec.kernels.clock import PRESENT, advance
 from driftrec.kernels.jit import kernel
+
+LATE_SECONDS = 3600.0  # an event is late if the present is further on than this
 
 
 @kernel
@@ -36,12 +39,12 @@ def tally(codes: Array, start: int, stop: int, counts: Array) -> None:
 
 @kernel
 def note_times(
-    users: Array, times: Array, last_active: Array, clock: float, tolerance: float
-) -> tuple[float, int]:
-    """Note each user's latest time. Returns the latest of all, and how many events were late."""
+    users: Array, times: Array, last_active: Array, clock: Array, step: float, received: float
+) -> int:
+    """Note each user's latest time. Returns how many events were late."""
     late = 0
     for index in range(len(users)):
         last_active[users[index]] = max(last_active[users[index]], times[index])
-        late += times[index] < clock - tolerance
-        clock = max(clock, times[index])
-    return clock, late
+        late += times[index] < min(clock[PRESENT], received) - LATE_SECONDS
+        advance(clock, users[index], times[index], step)
+    return late

@@ -28,7 +28,9 @@ class Filter(NamedTuple):
 
     seen: SeenSet
     hide_from: int  # the least seen state that hides an item from the user
-    known: Array  # by item: whether the model has learned of it
+    takers: Array  # by item: how many users have taken it, counted up to a few
+    catalogued: Array  # by item; it may be empty if `least_takers` is 1
+    least_takers: int  # of an item outside the catalogue
     excluded: Array  # by item
     expiry: Array  # by item: the time from which it is not listed, or 0; empty if none is
     now: float
@@ -55,7 +57,9 @@ def is_allowed(only: Filter, item: int) -> bool:
 
 @inlined
 def is_eligible(only: Filter, item: int) -> bool:
-    return bool(only.known[item]) & is_allowed(only, item)
+    takers = only.takers[item]
+    is_trusted = takers >= only.least_takers or (takers > 0 and only.catalogued[item])
+    return bool(is_trusted) & is_allowed(only, item)
 
 
 @inlined

@@ -1,7 +1,7 @@
 """Users' files and tables as columns of events, and generated logs."""
 
 from driftrec.logfile.catalogue import read_catalogue
-from driftrec.logfile.export import EXPORT_HEADER
+from driftrec.logfile.export import export_header
 from driftrec.logfile.generate import generate_catalogue, generate_log
 from driftrec.logfile.log import Log
 from driftrec.logfile.options import ReadOptions
@@ -9,11 +9,11 @@ from driftrec.logfile.reader import LogFile, read_log
 from driftrec.logfile.sources import Source
 
 __all__ = [
-    "EXPORT_HEADER",
     "Log",
     "LogFile",
     "ReadOptions",
     "Source",
+    "export_header",
     "generate_catalogue",
     "generate_log",
     "read_catalogue",

@@ -6,19 +6,21 @@ number, and the older ones must still be read.
 
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import msgspec
 
 from driftrec.errors import InputError
 from driftrec.schema.items import ItemChange, ItemInput, parse_item
+from driftrec.schema.ratings import Scale, parse_scale
 from driftrec.schema.records import Merge
 
-FORMAT = 1
-EXPORT_HEADER = {"kind": "export", "format": FORMAT}
+FORMAT = 2  # format 1 had no ratings
 
 
 class _Header(msgspec.Struct, tag_field="kind", tag="export"):
     format: int
+    rating_scale: Scale | None = None
 
 
 class _Item(ItemInput, tag_field="kind", tag="item"):  # type: ignore[misc, call-arg]
@@ -30,14 +32,25 @@ class _Merge(msgspec.Struct, tag_field="kind", tag="merge", rename={"guest": "fr
     into: str
 
 
+class ExportedFacts(NamedTuple):
+    """All but the events."""
+
+    items: list[ItemChange]
+    merges: list[Merge]
+    rating_scale: Scale | None
+
+
+def export_header(rating_scale: Scale) -> object:
+    return _Header(FORMAT, rating_scale)
+
+
 def is_export(start: str) -> bool:
     return bool(re.match(r'\s*\{[^\n]*"kind":\s*"export"', start))
 
 
-def parse_facts(rows: Iterable[str]) -> tuple[list[ItemChange], list[Merge]]:
-    """The catalogue and the merges in an export's rows."""
+def parse_facts(rows: Iterable[str]) -> ExportedFacts:
     decoder = msgspec.json.Decoder(_Header | _Item | _Merge)
-    items, merges = [], []
+    items, merges, scale = [], [], None
     for row in rows:
         try:
             fact = decoder.decode(row)
@@ -49,4 +62,6 @@ def parse_facts(rows: Iterable[str]) -> tuple[list[ItemChange], list[Merge]]:
             merges.append(Merge(fact.guest, fact.into))
         elif fact.format > FORMAT:
             raise InputError(f"the export has format {fact.format}; upgrade driftrec to read it")
-    return items, merges
+        else:
+            scale = fact.rating_scale and parse_scale(fact.rating_scale)
+    return ExportedFacts(items, merges, scale)

@@ -11,6 +11,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from driftrec.schema.events import COLUMNS
+from driftrec.schema.ratings import FIVE_STARS, Scale
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Log:
     user_ids: list[str]
     item_ids: list[str]
     type_names: list[str]  # lower case; "" for an event with no type
+    rating_scale: Scale = FIVE_STARS
 
     def __len__(self) -> int:
         return len(self.users)
@@ -36,7 +38,9 @@ class Log:
         types, type_names = renumber(self.types[:count], self.type_names)
         times = None if self.times is None else self.times[:count]
         numbers = {name: column[:count] for name, column in self.numbers.items()}
-        return Log(users, items, types, times, numbers, user_ids, item_ids, type_names)
+        return Log(
+            users, items, types, times, numbers, user_ids, item_ids, type_names, self.rating_scale
+        )
 
     def events(self, start: int = 0, stop: int | None = None) -> list[dict[str, Any]]:
         """A run of events as `POST /events` takes them."""

@@ -18,6 +18,11 @@ class ReadOptions(BaseModel):
     dates: Dates | None = Field(
         default=None, description="How to read times such as 01/02/2024 or 45321.5."
     )
+    rating_scale: str | None = Field(
+        default=None,
+        description="The lowest and the highest rating, such as 1,10, if it is not found unaided; "
+        "none if the column holds no ratings.",
+    )
     encoding: str | None = Field(
         default=None, description="The text encoding, if not UTF-8: cp1252, utf-16, ..."
     )

@@ -1,7 +1,7 @@
 """The one reader of logs, behind `replay`, `send`, `tune` and `POST /replay`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from driftrec.logfile.columns import EVENTS
 from driftrec.logfile.export import parse_facts
 from driftrec.logfile.log import Log, renumber
 from driftrec.logfile.options import Dates, ReadOptions
+from driftrec.logfile.ratings import describe_scale, guess_scale
 from driftrec.logfile.sources import Source, open_table
 from driftrec.logfile.table import Table
 from driftrec.logfile.times import parse_times
@@ -20,6 +21,7 @@ from driftrec.options import parse_options
 from driftrec.schema.events import OPTIONAL_NUMBERS
 from driftrec.schema.fields import parse_ids, parse_types
 from driftrec.schema.items import ItemChange
+from driftrec.schema.ratings import Scale, parse_scale
 from driftrec.schema.records import Merge
 
 
@@ -28,12 +30,15 @@ class LogFile:
     log: Log
     mapping: dict[str, str]  # role -> the file's name for it
     skipped: int  # rows without a user or an item
+    ratings: str | None  # a sentence on how they were understood
     items: list[ItemChange]  # only an export has these two
     merges: list[Merge]
 
     def summary(self) -> dict[str, Any]:
         """What a replay's report says of how its file was read."""
-        return {"columns": self.mapping, "skipped": self.skipped}
+        scale = list(self.log.rating_scale) if "ratings" in self.log.numbers else None
+        rows = {"columns": self.mapping, "skipped": self.skipped}
+        return rows | {"rating_scale": scale, "ratings": self.ratings}
 
 
 def read_log(
@@ -52,7 +57,7 @@ def read_log(
     settings = parse_options(ReadOptions, {"columns": columns, **options})
     with open_table(source, EVENTS, settings, max_bytes) as table:
         is_export = table.facts is not None
-        items, merges = parse_facts(table.facts or [])
+        items, merges, scale = parse_facts(table.facts or [])
         if not is_export:
             tidy_ids(table, "user")
             tidy_ids(table, "item")
@@ -62,7 +67,21 @@ def read_log(
             reason = f": all {skipped:,} rows lack a user or an item" if skipped else ""
             raise InputError(f"the file holds no events{reason}")
         log = _to_log(table, "unix" if is_export else settings.dates, as_stored)
-        return LogFile(log, table.mapping, skipped, items, merges)
+        log, ratings = _with_scale(log, table, settings.rating_scale or scale)
+        return LogFile(log, table.mapping, skipped, ratings, items, merges)
+
+
+def _with_scale(log: Log, table: Table, given: str | Scale | None) -> tuple[Log, str | None]:
+    """A column that turns out to hold no ratings gives values, unless another does."""
+    if (ratings := log.numbers.get("ratings")) is None:
+        return log, None
+    if given != "none" and (scale := parse_scale(given) if given else guess_scale(ratings)):
+        return replace(log, rating_scale=scale), describe_scale(ratings, scale)
+    numbers, column = dict(log.numbers), table.mapping.pop("rating")
+    numbers.setdefault("values", numbers.pop("ratings"))
+    table.mapping.setdefault("value", column)
+    doubt = f"The column {column} does not look like ratings, so no row is a dislike."
+    return replace(log, numbers=numbers), None if given else f"{doubt} See --rating-scale."
 
 
 def _to_log(table: Table, dates: Dates | None, as_stored: bool) -> Log:

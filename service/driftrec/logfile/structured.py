@@ -13,8 +13,9 @@ from driftrec.errors import InputError
 from driftrec.logfile.columns import ColumnChooser
 from driftrec.logfile.export import is_export
 from driftrec.logfile.table import Table, literal, name_roles, select_roles
+from driftrec.schema.events import COLUMNS
 
-_EXPORTED: list[tuple[str, ...]] = [("user",), ("item",), ("time",), ("type",), ("value",)]
+_EXPORTED: list[tuple[str, ...]] = [(x.field,) for x in COLUMNS.values() if x.held_as]
 
 
 def load_json(db: DuckDBPyConnection, path: Path, start: str, chooser: ColumnChooser) -> Table:

@@ -15,7 +15,7 @@ from driftrec.kernels.jit import inlined, unsigned
 from driftrec.kernels.lanes import assume_width
 from driftrec.kernels.ranking import Scorer, new_scorer
 from driftrec.kernels.vectors import add_scaled, clear, weighted_sum
-from driftrec.models.base import MAX_HISTORY, Event, Model, Pool, Query, learns, prepares
+from driftrec.models.base import ALIKE, MAX_HISTORY, Event, Model, Pool, Query, learns, prepares
 from driftrec.models.descent.loop import OWN_VECTOR, Descent, descend, initialise, new_descent
 from driftrec.models.descent.params import DescentParams
 from driftrec.models.descent.statistics import settle
@@ -72,10 +72,12 @@ def _set_shares(state: AmfState, query: Query) -> None:
 @prepares(AmfState)
 def _prepare(state: AmfState, query: Query) -> bool:
     assume_width(state.history_vectors, state.scorer.blocks)
+    assume_width(state.scorer.vectors, state.scorer.blocks)
     assume_width(state.scorer.query_vector, state.scorer.blocks)
     _set_shares(state, query)
     items = query.past.items[: query.length]
-    weighted_sum(state.scorer.query_vector, 0, state.history_vectors, items, state.shares)
+    vectors = state.scorer.vectors if query.purpose == ALIKE else state.history_vectors
+    weighted_sum(state.scorer.query_vector, 0, vectors, items, state.shares)
     return query.length > 0
 
 

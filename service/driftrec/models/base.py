@@ -16,7 +16,8 @@ from driftrec.kernels.histories import SeenSet
 from driftrec.kernels.jit import specialisable
 
 HOUR, DAY = 3600.0, 86_400.0
-MAX_HISTORY = 4096
+MAX_HISTORY, MAX_DISLIKES = 4096, 32
+NEXT_ITEMS, ALIKE, TOGETHER = range(3)  # what a list is of
 MAX_RATING = 1e15  # a larger value counts as this, so that its square stays finite
 
 
@@ -63,12 +64,21 @@ class Past(NamedTuple):
     items: Scratch
     times: Scratch
     weights: Scratch
+    praises: Scratch  # how high a rating is, as in `praise_of`
     repeats: Scratch  # whether the user had already seen the item
+    disliked: Scratch  # the items of their latest dislikes
+    dislike_weights: Scratch  # below 0
 
 
 def new_past() -> Past:
     return Past(
-        *(zeros(MAX_HISTORY, kind) for kind in (np.int32, np.float64, np.float32, np.bool_))
+        items=zeros(MAX_HISTORY, np.int32),
+        times=zeros(MAX_HISTORY, np.float64),
+        weights=zeros(MAX_HISTORY),
+        praises=zeros(MAX_HISTORY),
+        repeats=zeros(MAX_HISTORY, np.bool_),
+        disliked=zeros(MAX_DISLIKES, np.int32),
+        dislike_weights=zeros(MAX_DISLIKES),
     )
 
 
@@ -80,15 +90,29 @@ class Query(NamedTuple):
     length: int  # of `past`, at most the scorer's `history_length`
     from_request: int  # how many of the first entries came with the request, at an infinite time
     events: int  # in the whole history
-    likeness: bool  # the list is of items like those in `past`, not of what is likely next
+    dislikes: int  # the length of `past.disliked`, for a model that reads times
+    purpose: int  # NEXT_ITEMS, or else `past` holds only the item that the list is about
+
+
+class Earlier(NamedTuple):
+    """What an event's user has already done with its item."""
+
+    weight: float  # of the heaviest such event
+    seconds: float  # since the latest
+    quick_weight: float  # of the heaviest within a day
+    quick_repeats: int  # how many there were within a day
 
 
 class Event(NamedTuple):
     item: int
     time: float
-    weight: float  # of its type; above 0
+    now: float  # the present, by the events so far
+    age: float  # 0, unless the event is so far behind the present that it is history
+    weight: float  # by its type and rating; above 0
+    praise: float
     popularity_weight: float  # its weight, or less for one user's quick repeats
-    quick_repeats: int  # how many such quick repeats came before it
+    earlier: Earlier
+    events_that_day: int  # of its user; 0 for only a few
     value: float  # NaN where it has none
     is_repeat: bool
     is_new_item: bool
@@ -117,6 +141,13 @@ def learn(state: Any, query: Query, event: Event, pool: Pool) -> None:
     """Learn one event. `prepare` has just run, and the history does not hold the event yet."""
 
 
+def unlearn(state: Any, user: int, event: Event, pool: Pool) -> None:
+    """Count an event against its item: a dislike, or a learned one that is taken back.
+
+    Only a dislike can have a value. Its item may be one that the model has not learned of.
+    """
+
+
 def predict(state: Any, query: Query, item: int) -> float:
     """The rating that the user would give, even to an unknown item; NaN before it knows any.
 
@@ -134,3 +165,4 @@ predicts = specialisable(predict)
 prepares = specialisable(prepare)
 rescores = specialisable(rescore)
 learns = specialisable(learn)
+unlearns = specialisable(unlearn)

@@ -9,10 +9,25 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field
 
-from driftrec.kernels.arrays import Fixed, zeros
 from driftrec.kernels.ranking import Scorer, add_candidate, new_scorer
-from driftrec.models.base import HOUR, MAX_HISTORY, Event, Model, Pool, Query, learns, prepares
-from driftrec.models.trending import Trend, TrendingParams, add_heat, new_trend
+from driftrec.models.base import (
+    HOUR,
+    MAX_HISTORY,
+    Event,
+    Model,
+    Pool,
+    Query,
+    learns,
+    prepares,
+    unlearns,
+)
+from driftrec.models.trending import (
+    ABOVE_ALL_SCORES,
+    Trend,
+    TrendingParams,
+    count_person,
+    new_trend,
+)
 
 
 class HabitParams(TrendingParams):
@@ -24,13 +39,12 @@ class HabitParams(TrendingParams):
 class HabitState(NamedTuple):
     scorer: Scorer
     trend: Trend
-    ceiling: Fixed  # above every prior
     own_half_life: float  # seconds
 
 
 def _new_state(params: HabitParams) -> HabitState:
     scorer = new_scorer(factors=0, history_length=MAX_HISTORY)
-    return HabitState(scorer, new_trend(params), zeros(1), params.own_half_life * HOUR)
+    return HabitState(scorer, new_trend(params), params.own_half_life * HOUR)
 
 
 @prepares(HabitState)
@@ -44,16 +58,24 @@ def _prepare(state: HabitState, query: Query) -> bool:
         count = past.weights[back] * np.exp2(-age / state.own_half_life)
         scorer.bases[add_candidate(scorer, past.items[back])] += count
     for place in range(scorer.candidate_count[0]):
-        scorer.bases[place] = (1 + scorer.bases[place]) * (state.ceiling[0] + 1)
+        scorer.bases[place] = (1 + scorer.bases[place]) * ABOVE_ALL_SCORES
     return True
 
 
 @learns(HabitState)
 def _learn(state: HabitState, query: Query, event: Event, pool: Pool) -> None:
-    add_heat(state.trend, state.scorer, event)
-    state.ceiling[0] = max(state.ceiling[0], state.scorer.priors[event.item])
+    count_person(state.trend, state.scorer, event, pool, 1.0)
+
+
+@unlearns(HabitState)
+def _unlearn(state: HabitState, user: int, event: Event, pool: Pool) -> None:
+    count_person(state.trend, state.scorer, event, pool, -1.0)
 
 
 HABIT = Model(
-    "habit", "The user's own items by decayed count, then trending", HabitParams, _new_state
+    "habit",
+    "The user's own items by decayed count, then trending",
+    HabitParams,
+    _new_state,
+    layout=2,
 )

@@ -21,6 +21,7 @@ from driftrec.kernels.ranking import Scorer, new_scorer, refresh_bounds
 from driftrec.kernels.vectors import LIMIT, add_scaled, clamped, dot, flushed, randomise
 from driftrec.models.base import (
     MAX_RATING,
+    NEXT_ITEMS,
     Batch,
     Event,
     Model,
@@ -30,6 +31,7 @@ from driftrec.models.base import (
     learns,
     predicts,
     prepares,
+    unlearns,
 )
 from driftrec.models.descent.objectives import sigmoid
 
@@ -156,7 +158,7 @@ def _prepare(state: OmfState, query: Query) -> bool:
         add_scaled(
             scorer.query_vector, 0, 1 / query.from_request, scorer.vectors, query.past.items[back]
         )
-    if query.likeness:
+    if query.purpose != NEXT_ITEMS:
         scorer.prior_weight[0] = 0
     return bool(is_rater or (query.from_request > 0 and state.ratings[COUNT] > 0))
 
@@ -168,18 +170,28 @@ def _predict(state: OmfState, query: Query, item: int) -> float:
     return float(min(max(rating, ratings[LOWEST]), ratings[HIGHEST])) if ratings[COUNT] else np.nan
 
 
-@learns(OmfState)
-def _learn(state: OmfState, query: Query, event: Event, pool: Pool) -> None:
+@inlined
+def _learn_rating(state: OmfState, user: int, event: Event) -> None:
     if math.isnan(event.value):
         return
-    if state.user_steps[query.user] == 0:
+    if state.user_steps[user] == 0:
         stream = draw(event.stream, 0)
-        randomise(state.user_vectors, query.user, state.factors, _INITIAL_SIZE, stream)
+        randomise(state.user_vectors, user, state.factors, _INITIAL_SIZE, stream)
     if state.item_steps[event.item] == 0:
         stream = draw(event.stream, 1)
         randomise(state.scorer.vectors, event.item, state.factors, _INITIAL_SIZE, stream)
     _count_rating(state.ratings, event.value)
-    _step(state, query.user, event.item, event.value)
+    _step(state, user, event.item, event.value)
+
+
+@learns(OmfState)
+def _learn(state: OmfState, query: Query, event: Event, pool: Pool) -> None:
+    _learn_rating(state, query.user, event)
+
+
+@unlearns(OmfState)
+def _learn_dislike(state: OmfState, user: int, event: Event, pool: Pool) -> None:
+    _learn_rating(state, user, event)
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 
 from driftrec.kernels.arrays import PerItem, zeros
 from driftrec.kernels.ranking import Scorer, new_scorer
-from driftrec.models.base import Event, Model, Params, Pool, Query, learns
+from driftrec.models.base import Event, Model, Params, Pool, Query, learns, unlearns
 
 
 class PopularState(NamedTuple):
@@ -21,6 +21,12 @@ def _new_state(_: Params) -> PopularState:
 @learns(PopularState)
 def _learn(state: PopularState, query: Query, event: Event, pool: Pool) -> None:
     state.counts[event.item] += event.popularity_weight
+    state.scorer.priors[event.item] = state.counts[event.item]
+
+
+@unlearns(PopularState)
+def _unlearn(state: PopularState, user: int, event: Event, pool: Pool) -> None:
+    state.counts[event.item] -= event.popularity_weight
     state.scorer.priors[event.item] = state.counts[event.item]
 
 

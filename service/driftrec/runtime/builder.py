@@ -66,7 +66,7 @@ class Builder:
                 return True
             if name == DEFAULT_NAME and model.agreed.number not in self._stood_in:
                 self._stood_in.add(model.agreed.number)
-                await self._replica.change(engine.models.call_stand_in(engine.settings.weights))
+                await self._replica.change(engine.models.call_stand_in(engine.settings.weighting))
                 return True
         return False
 

@@ -15,7 +15,7 @@ from driftrec.engine.snapshot import Snapshot
 from driftrec.engine.warm_up import warm_up
 from driftrec.errors import UnavailableError
 from driftrec.kernels.arrays import Result, Steps
-from driftrec.logfile import EXPORT_HEADER
+from driftrec.logfile import export_header
 from driftrec.schema.events import Events
 from driftrec.schema.records import Record
 from driftrec.store.base import ORIGIN, LogEntry, Position
@@ -129,8 +129,8 @@ class Replica:
         """All the facts, as JSON Lines."""
         encoder = msgspec.json.Encoder()
         async with self._between_entries:
-            chunks = self.engine.export()
-        yield encoder.encode_lines([EXPORT_HEADER])
+            header, chunks = export_header(self.engine.settings.rating_scale), self.engine.export()
+        yield encoder.encode_lines([header])
         for rows in chunks:
             yield encoder.encode_lines(rows)
             await asyncio.sleep(0)

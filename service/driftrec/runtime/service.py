@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import UNSET, structs
 
+from driftrec import host_clock
 from driftrec.engine.engine import Engine
 from driftrec.errors import ConflictError, DriftrecError, InputError, UnavailableError
 from driftrec.models import DEFAULT_MODEL
@@ -19,8 +20,9 @@ from driftrec.runtime.replica import Replica
 from driftrec.runtime.settings import Settings
 from driftrec.runtime.snapshots import Snapshots
 from driftrec.runtime.writer import Acknowledgement, Writer
+from driftrec.schema.event_types import DEFAULT_WEIGHTS
 from driftrec.schema.fields import DEFAULT_NAME
-from driftrec.schema.records import DEFAULT_WEIGHTS, Configure, Record
+from driftrec.schema.records import Configure, Record
 from driftrec.store.base import ORIGIN, LeaseError, Position, Store
 from driftrec.store.codec import encode_entry
 from driftrec.store.sqlite import SqliteStore
@@ -78,7 +80,8 @@ class Service:
     def check_ready(self) -> None:
         """A store that is down leaves a replica ready, since its reads carry on."""
         self.check_started()
-        if not self.follower.in_step:
+        default = self.replica.engine.models.named.get(DEFAULT_NAME)
+        if not (self.follower.in_step and default and (default.learner or not default.builds)):
             raise UnavailableError(self.replica.trouble or "this replica is reloading")
 
     async def read(self, after: Position = ORIGIN) -> Engine:
@@ -117,6 +120,7 @@ class Service:
             "store_error": self.replica.trouble,
             "workers": self.settings.workers,
             "event_weights": engine.settings.weights,
+            "rating_scale": engine.settings.rating_scale,
             "max_users": engine.settings.max_users,
             "idle_seconds": engine.settings.idle_seconds,
             "backlog": self.writer.backlog,
@@ -125,7 +129,7 @@ class Service:
             "reloads": self.follower.reloads,
             "log_entries": head.sequence - self.snapshots.status.stored.floor.sequence,
             "snapshot_offset": newest and str(newest.position),
-            "snapshot_age_seconds": newest and max(0, time.time() - newest.created),
+            "snapshot_age_seconds": newest and max(0, host_clock.now() - newest.created),
             "snapshot_bytes": newest and newest.size,
             "snapshot_failures": self.snapshots.failures,
         }
@@ -186,6 +190,7 @@ def _refusal(changes: Configure) -> str:
     names = {
         "spec": "--model",
         "weights": "DRIFTREC_EVENT_WEIGHTS",
+        "rating_scale": "DRIFTREC_RATING_SCALE",
         "max_users": "DRIFTREC_MAX_USERS",
         "idle_seconds": "DRIFTREC_IDLE_SECONDS",
     }

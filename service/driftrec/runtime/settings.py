@@ -12,11 +12,17 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from driftrec.engine.learners.build import parse_online_spec
 from driftrec.errors import InputError
 from driftrec.options import EventWeights
-from driftrec.schema.records import DEFAULT_WEIGHTS, Configure
+from driftrec.schema.event_types import DEFAULT_WEIGHTS
+from driftrec.schema.ratings import Scale, parse_scale
+from driftrec.schema.records import Configure
 
 
 def _split(value: Any) -> Any:
     return re.findall(r"[^,\s]+", value) if isinstance(value, str) else value
+
+
+def _scale(value: Any) -> Scale | None:
+    return None if value is None else parse_scale(value, "DRIFTREC_RATING_SCALE")
 
 
 Keys = Annotated[list[SecretStr], NoDecode, BeforeValidator(_split)]
@@ -41,9 +47,10 @@ class Settings(BaseSettings):
     snapshot_interval: float = Field(default=300, gt=0)
     skip_entries: Annotated[set[int], NoDecode, BeforeValidator(_split)] = set()
 
-    # The store remembers these four, so None means "as before".
+    # The store remembers these five, so None means "as before".
     model: str | None = None
     event_weights: Annotated[EventWeights | None, NoDecode] = None
+    rating_scale: Annotated[Scale | None, NoDecode, BeforeValidator(_scale)] = None
     max_users: int | None = Field(default=None, ge=0, lt=2**31)
     idle_seconds: float | None = Field(default=None, ge=0)
 
@@ -70,13 +77,14 @@ class Settings(BaseSettings):
         return Configure(
             spec=UNSET if self.model is None else str(parse_online_spec(self.model)),
             weights=UNSET if weights is None else DEFAULT_WEIGHTS | weights,
+            rating_scale=self.rating_scale or UNSET,
             max_users=UNSET if users is None else users or None,
             idle_seconds=UNSET if idle is None else idle or None,
         )
 
     def as_stored(self) -> Self:
         """The same, but that it asks for no change to what the store keeps."""
-        kept = ("model", "event_weights", "max_users", "idle_seconds")
+        kept = ("model", "event_weights", "rating_scale", "max_users", "idle_seconds")
         return self.model_copy(update=dict.fromkeys(kept))
 
 

@@ -5,6 +5,7 @@ import logging
 import time
 from contextlib import suppress
 
+from driftrec import host_clock
 from driftrec.engine.saving import estimate_snapshot
 from driftrec.errors import DriftrecError, UnavailableError
 from driftrec.runtime.replica import Replica
@@ -134,7 +135,7 @@ class Snapshots:
         return (
             self.urgent
             or unsaved > max(_LOG_BYTES, kept[0].size // 8)
-            or time.time() - kept[0].created >= self._interval
+            or abs(host_clock.now() - kept[0].created) >= self._interval  # its clock may be ahead
         )
 
     async def _save_if_due(self) -> None:

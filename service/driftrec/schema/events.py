@@ -1,12 +1,12 @@
 """An event's columns. HTTP, files, the log, the facts and exports all follow `Events`."""
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 from itertools import chain, compress
 from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta, Struct, structs
 
+from driftrec import host_clock
 from driftrec.errors import InputError
 from driftrec.schema.declarations import declared, input_struct
 from driftrec.schema.fields import (
@@ -19,6 +19,7 @@ from driftrec.schema.fields import (
     parse_times,
     parse_types,
 )
+from driftrec.schema.ratings import Scale, converted
 
 
 class Column(NamedTuple):
@@ -56,7 +57,7 @@ class Events(Struct, tag="events", omit_defaults=True):
             "time",
             Time,
             "Unix seconds, milliseconds or ISO 8601; by default now",
-            lambda cells, _: parse_times(cells, time.time()),
+            lambda cells, _: parse_times(cells, host_clock.now()),
             "number",
             spellings=("timestamp",),
         ),
@@ -67,29 +68,36 @@ class Events(Struct, tag="events", omit_defaults=True):
     ] = None
     values: Annotated[
         list[float | None] | None,
-        Column(
-            "value",
-            _Number,
-            "A rating, for rating models",
-            parse_numbers,
-            "number",
-            spellings=("rating",),
-        ),
+        Column("value", _Number, "A number for the rating models", parse_numbers, "number"),
+    ] = None
+    ratings: Annotated[
+        list[float | None] | None,
+        Column("rating", _Number, "A low one is a dislike", parse_numbers, "number"),
     ] = None
     ids: Annotated[
         list[str | None] | None,
         Column("id", Id, "Makes a retry harmless", parse_optional_ids, None),
     ] = None
     upload: Upload | None = None
+    received: float | None = None  # by the clock of the host that took them
 
     def __len__(self) -> int:
         return len(self.users)
+
+    def convert_ratings(self, source: Scale, target: Scale) -> None:
+        """The rating as it was given becomes the value of an event that has none."""
+        if self.ratings and source != target:
+            pairs = zip(self.values or self.ratings, self.ratings, strict=True)
+            self.values = [rating if value is None else value for value, rating in pairs]
+            self.ratings = converted(self.ratings, source, target)
 
     def select(self, rows: slice | list[bool]) -> "Events":
         def selected(cells: Any) -> Any:
             return cells and (cells[rows] if isinstance(rows, slice) else [*compress(cells, rows)])
 
-        return Events(**{name: selected(getattr(self, name)) for name in COLUMNS})
+        return Events(
+            **{name: selected(getattr(self, name)) for name in COLUMNS}, received=self.received
+        )
 
 
 COLUMNS = declared(Events, Column)
@@ -122,7 +130,7 @@ def join_events(parts: Sequence[Events]) -> Events:
         if name in REQUIRED or any(getattr(part, name) for part in parts):
             cells = (getattr(part, name) or [column.blank] * len(part) for part in parts)
             columns[name] = list(chain.from_iterable(cells))
-    return Events(**columns)
+    return Events(**columns, received=parts[-1].received)
 
 
 def parse_columns(given: Mapping[str, Sequence[Any]], count: int) -> Events:
@@ -134,7 +142,7 @@ def parse_columns(given: Mapping[str, Sequence[Any]], count: int) -> Events:
             if len(cells) != count:
                 raise InputError(f"users and {name} must be of one length", field=column.field)
             columns[name] = column.parse(cells, column.field)
-    return Events(**columns)
+    return Events(**columns, received=host_clock.now())
 
 
 def parse_events(rows: Sequence[Any]) -> Events:

@@ -23,9 +23,10 @@ class ListOption(NamedTuple):
     given: Any  # its JSON type
     description: str
     parse: Callable[[Any, str], Any] = lambda value, field: value
-    in_query: bool = True  # else only a body can hold it
+    routes: tuple[str, ...] = ("body", "query", "similar")  # where it can be given
 
 
+Likeness = Literal["alike", "together"]
 _Ids = Annotated[list[Id], Meta(max_length=MAX_BATCH)]
 _Labels = Annotated[list[str], Meta(max_length=MAX_LIST)] | str
 
@@ -49,7 +50,7 @@ class ListRequest(Struct, kw_only=True):
     now: float  # for expiry
     similar_to: str | None = None
     user: Annotated[
-        str | None, ListOption(Id | None, "Whose list it is", parse_id, in_query=False)
+        str | None, ListOption(Id | None, "Whose list it is", parse_id, ("body", "similar"))
     ] = None
     history: Annotated[
         Sequence[str],
@@ -57,13 +58,19 @@ class ListRequest(Struct, kw_only=True):
             _Ids,
             "Items, oldest first, added to the user's own for this answer only",
             _parse_ids,
-            in_query=False,
+            routes=("body",),
         ),
     ] = ()
     candidates: Annotated[
         Sequence[str] | None,
-        ListOption(_Ids | None, "Rank only these items", _parse_ids, in_query=False),
+        ListOption(_Ids | None, "Rank only these items", _parse_ids, routes=("body",)),
     ] = None
+    kind: Annotated[
+        Likeness,
+        ListOption(
+            Likeness, "Alternatives to the item, or what is taken with it", routes=("similar",)
+        ),
+    ] = "alike"
     n: Annotated[
         int, ListOption(Annotated[int, Meta(ge=1, le=MAX_LIST)], "The length of the list")
     ] = 10
@@ -110,13 +117,14 @@ _DEFAULTS = {field.name: field.default for field in structs.fields(ListRequest)}
 REPEATABLE = [name for name in LIST_OPTIONS if _DEFAULTS[name] == ()]  # in a query
 
 
-def _input(name: str, options: Mapping[str, ListOption]) -> Any:
-    fields = ((key, of.given, of.description, _DEFAULTS[key]) for key, of in options.items())
+def _input(name: str, route: str) -> Any:
+    options = ((key, of) for key, of in LIST_OPTIONS.items() if route in of.routes)
+    fields = ((key, of.given, of.description, _DEFAULTS[key]) for key, of in options)
     return input_struct(name, fields, forbid_unknown_fields=True)
 
 
-ListBody = _input("ListBody", LIST_OPTIONS)
-ListQuery = _input("ListQuery", {name: of for name, of in LIST_OPTIONS.items() if of.in_query})
+ListBody, ListQuery = _input("ListBody", "body"), _input("ListQuery", "query")
+SimilarQuery = _input("SimilarQuery", "similar")
 
 
 def parse_list_options(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -8,20 +8,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from driftrec.schema.events import Events
 from driftrec.schema.items import ItemChange
-
-DEFAULT_WEIGHTS = {
-    "view": 1.0,
-    "click": 1.0,
-    "play": 1.0,
-    "like": 2.0,
-    "cart": 2.0,
-    "purchase": 3.0,
-    "impression": 0.0,
-    "refund": 0.0,
-    "remove_from_cart": 0.0,
-    "dislike": -1.0,
-}
-MAX_WEIGHT = 100.0
+from driftrec.schema.ratings import Scale
 
 
 class ItemChanges(Struct, tag="items"):
@@ -47,9 +34,10 @@ class Configure(Struct, tag="configure", frozen=True):
     """New values for the settings that are set. One that differs calls for the builds it needs."""
 
     spec: str | UnsetType = UNSET  # of the default model
-    weights: dict[str, float] | UnsetType = UNSET  # the whole table; an unlisted type weighs 1
+    weights: dict[str, float] | UnsetType = UNSET  # a type that it lacks has its default weight
     max_users: int | UnsetType | None = UNSET
     idle_seconds: float | UnsetType | None = UNSET
+    rating_scale: Scale | UnsetType = UNSET
 
 
 class BuildModel(Struct, tag="build_model"):

@@ -3,7 +3,6 @@
 import asyncio
 import secrets
 import struct
-import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -12,6 +11,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+from driftrec import host_clock
 from driftrec.engine.snapshot import Snapshot
 from driftrec.errors import StoredDataError
 from driftrec.kernels.arrays import zeros
@@ -56,7 +56,7 @@ async def write_snapshot(store: Store, snapshot: Snapshot, position: Position) -
     manifest = Manifest(
         name=f"{position.sequence}-{secrets.token_hex(4)}",
         position=position,
-        created=time.time(),
+        created=host_clock.now(),
         size=len(header) + sum(map(len, buffers)),
         header_size=len(header),
         header_checksum=xxhash.xxh3_64_intdigest(header),

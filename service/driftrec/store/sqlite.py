@@ -4,7 +4,6 @@ import asyncio
 import os
 import shutil
 import sqlite3
-import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
@@ -13,6 +12,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from driftrec import host_clock
 from driftrec.errors import InputError, StoredDataError, UnavailableError
 from driftrec.store.base import (
     FORMAT,
@@ -90,7 +90,7 @@ class SqliteStore:
         if not head.covers(after) or after == ORIGIN != head:
             raise UnavailableError("the log is not where this process left it")
         check_room(shutil.disk_usage(self._folder).free, reserve, "the disk")
-        position = Position(head.sequence + 1, max(time.time_ns() // 1000, head.stamp + 1))
+        position = Position(head.sequence + 1, max(int(host_clock.now() * 1e6), head.stamp + 1))
         if erases:
             self._last_erasure = position.sequence
         await self._sql("INSERT INTO log VALUES (?, ?, ?, ?)", *position, head.stamp, payload)

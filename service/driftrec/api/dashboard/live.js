@@ -1,9 +1,9 @@
 // The panels that show /stats.
 
 import { legend, sparkline } from "./chart.js";
-import { compact, count, duration, find, rounded, table, terms, whole } from "./dom.js";
+import { compact, count, duration, find, html, rounded, table, terms, whole } from "./dom.js";
 
-const ROLLING_POINTS = 10; // as in engine/live_ndcg.py, so the curve ends at `online_ndcg`
+const ROLLING_POINTS = 10; // as in engine/learners/live_ndcg.py, so the curve ends at `online_ndcg`
 const SPARK_POINTS = 60;
 const DAY = 86400;
 const CLOCK_STEPS = [1, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 10800, 21600, 43200];
@@ -61,6 +61,18 @@ function showStore(stats) {
   showTile("lag", `${rounded(stats.lag_seconds)} s`, lag, stats.lag_seconds > 1);
 }
 
+function showTypes({ types, type_weights: meanings }) {
+  const rows = Object.entries(meanings).map(([name, { weight, known }]) => [
+    known ? name : html("span", {}, name, html("span", { class: "unknown" }, " not known")),
+    compact(types[name]),
+    String(weight),
+  ]);
+  const shown = rows.length ? [table("Event types", ["Type", "Events", "Weight"], rows)] : [];
+  const scrolled = find("#types .scroller")?.scrollTop ?? 0;
+  find("#types").replaceChildren(...shown);
+  find("#types .scroller")?.scrollTo({ top: scrolled });
+}
+
 function rolling(timeline, field) {
   return timeline.map((_, index) => {
     const points = timeline.slice(Math.max(0, index + 1 - ROLLING_POINTS), index + 1);
@@ -102,6 +114,7 @@ export function showStats(stats) {
   showRate(stats);
   showLatency(stats);
   showStore(stats);
+  showTypes(stats);
   showAccuracy(stats);
   find("#totals").replaceChildren(
     ...terms([

@@ -107,6 +107,7 @@ function notes({ log, results, baskets }) {
       "share of items in sampled lists, and Popular the share of their places that the top 1% take.",
     columns.length && `Columns: ${columns.join(", ")}.`,
     log.skipped && `Skipped ${count(log.skipped, "row")} with no user or item.`,
+    log.ratings,
     log.tied_share >= NOTABLE_TIES &&
       !baskets &&
       `${percent(log.tied_share)} of events share their time with another, and are taken in file order.`,

@@ -19,12 +19,13 @@ function historyView(stored) {
     .slice(-EVENTS_SHOWN)
     .reverse()
     .map((event) => {
-      const rating = event.value === undefined ? "" : `rated ${event.value}`;
+      const rating = event.rating === undefined ? "" : `rated ${event.rating}`;
+      const value = event.value === undefined ? "" : `value ${event.value}`;
       const age = `${duration(Date.now() / 1000 - event.time)} ago`;
       return html(
         "li",
         {},
-        itemLines(event, [event.type, rating, age].filter(Boolean).join(" · ")),
+        itemLines(event, [event.type, rating, value, age].filter(Boolean).join(" · ")),
       );
     });
   const part = rows.length < events.length ? `latest ${rows.length} of ` : "";

@@ -10,11 +10,15 @@ from driftrec.api.openapi import content, described, options_of
 from driftrec.api.parsing import parse_query, parse_rows, path_id, read_body, service_of
 from driftrec.schema.events import EventInput, Upload, parse_events
 from driftrec.schema.fields import parse_id
+from driftrec.schema.ratings import parse_scale
 
 api = APIRouter(tags=["Events"])
 
 
-class UploadOptions(Struct):
+class BatchOptions(Struct):
+    rating_scale: Annotated[
+        str, Meta(description="Of these events, such as 1,10, if it is not the service's")
+    ] = ""
     upload: Annotated[str, Meta(description="The digest of the file that the batch is from")] = ""
     start: Annotated[int, Meta(ge=0, le=2**53, description="The batch's first row there")] = 0
 
@@ -36,7 +40,7 @@ _EXAMPLE = {"user": "u1", "item": "i9", "type": "purchase", "id": "evt-123"}
     "/events",
     **described(
         content(Accepted, {"accepted": 1, "duplicates": 0, "offset": "42-1767348000000000"}),
-        query=options_of(UploadOptions),
+        query=options_of(BatchOptions),
         body=content(EventInput | list[EventInput], [_EXAMPLE])
         | content(EventInput, media_type=NDJSON),
     ),
@@ -46,11 +50,16 @@ async def post_events(request: Request) -> Answer:
 
     Fields that are not listed are ignored.
     """
-    query = request.scope["query_string"]
+    service, query = service_of(request), request.scope["query_string"]
     events = parse_events(parse_rows(await read_body(request), EventInput))
     if query:
-        events.upload = _upload(parse_query(query, UploadOptions))
-    receipt = await service_of(request).write(events)
+        options = parse_query(query, BatchOptions)
+        if options.upload or options.start:
+            events.upload = Upload(parse_id(options.upload, "upload"), options.start)
+        if options.rating_scale:
+            own = (await service.read()).settings.rating_scale
+            events.convert_ratings(parse_scale(options.rating_scale), own)
+    receipt = await service.write(events)
     duplicates = receipt.duplicates
     return Answer(Accepted(len(events) - duplicates, duplicates, str(receipt.position)))
 
@@ -64,7 +73,3 @@ async def get_upload(request: Request) -> Answer:
     digest = path_id(request, "digest")
     engine = await service_of(request).read()
     return Answer(Progress(engine.upload_progress(digest)))
-
-
-def _upload(options: UploadOptions) -> Upload:
-    return Upload(parse_id(options.upload, "upload"), options.start)

@@ -1,13 +1,13 @@
 """Users and items: the catalogue, merges, look-ups, erasure and the export."""
 
 import math
-import time
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import StreamingResponse
 from msgspec import Meta, Struct, structs
 
+from driftrec import host_clock
 from driftrec.api.answers import NDJSON, Answer
 from driftrec.api.openapi import content, described
 from driftrec.api.parsing import parse_object, parse_rows, path_id, read_body, service_of
@@ -103,16 +103,16 @@ async def get_item(request: Request) -> Answer:
 @admin.delete("/users/{user:path}", **described(_ERASED, path=("user", "u1"), errors=(429,)))
 async def erase_user(request: Request) -> Answer:
     """Erase a user, with any merged guests. A repeat is harmless."""
-    return await _erase(request, EraseUser(path_id(request, "user"), time.time()))
+    return await _erase(request, EraseUser(path_id(request, "user"), host_clock.now()))
 
 
 @admin.delete("/items/{item:path}", **described(_ERASED, path=("item", "i9"), errors=(429,)))
 async def erase_item(request: Request) -> Answer:
     """Erase an item and its events. To take it out of lists for a while, hide it instead."""
-    return await _erase(request, EraseItem(path_id(request, "item"), time.time()))
+    return await _erase(request, EraseItem(path_id(request, "item"), host_clock.now()))
 
 
-@admin.get("/export", **described(content(str, '{"kind":"export","format":1}\n', NDJSON)))
+@admin.get("/export", **described(content(str, '{"kind":"export","format":2}\n', NDJSON)))
 async def export(request: Request) -> StreamingResponse:
     """All the stored facts as JSON Lines, which `driftrec send` restores."""
     service = service_of(request)
@@ -129,5 +129,5 @@ def _found(description: dict[str, Any] | None, kind: str) -> Answer:
 async def _erase(request: Request, record: EraseUser | EraseItem) -> Answer:
     service = service_of(request)
     receipt = await service.write(record)
-    purged_by = math.ceil(time.time() + service.snapshots.purge_seconds())
+    purged_by = math.ceil(host_clock.now() + service.snapshots.purge_seconds())
     return Answer(Erased(str(receipt.position), purged_by))

@@ -1,12 +1,12 @@
 """Answering with lists."""
 
-import time
 from functools import lru_cache
 from typing import Any
 
 from fastapi import APIRouter, Request
 from msgspec import structs
 
+from driftrec import host_clock
 from driftrec.api.answers import Answer
 from driftrec.api.openapi import content, described, options_of
 from driftrec.api.parsing import (
@@ -23,6 +23,7 @@ from driftrec.schema.lists import (
     Listing,
     ListQuery,
     ListRequest,
+    SimilarQuery,
     parse_list_options,
 )
 from driftrec.store.base import ORIGIN, Position
@@ -58,11 +59,12 @@ async def recommend_from_body(request: Request) -> Answer:
 
 
 @api.get(
-    "/similar/{item:path}", **described(_LISTING, errors=(409,), path=("item", "i9"), query=_QUERY)
+    "/similar/{item:path}",
+    **described(_LISTING, errors=(409,), path=("item", "i9"), query=options_of(SimilarQuery)),
 )
 async def similar(request: Request) -> Answer:
-    """Items like this one. An unknown item gets what is trending."""
-    options = _from_query(request.scope["query_string"])
+    """Items like this one, or taken with it. An unknown item gets what is trending."""
+    options = _from_query(request.scope["query_string"], SimilarQuery)
     return await _answer(request, options, similar_to=path_id(request, "item"))
 
 
@@ -76,9 +78,9 @@ async def trending(request: Request) -> Answer:
 async def _answer(request: Request, options: dict[str, Any], **subject: Any) -> Answer:
     after = Position(*options["after"]) if "after" in options else ORIGIN
     engine = await service_of(request).read(after)
-    return Answer(engine.recommend(ListRequest(now=time.time(), **subject, **options)))
+    return Answer(engine.recommend(ListRequest(now=host_clock.now(), **subject, **options)))
 
 
 @lru_cache(256)  # an app sends the same few queries, and parsing one costs as much as the list
-def _from_query(query: bytes) -> dict[str, Any]:
-    return parse_list_options(structs.asdict(parse_query(query, ListQuery, REPEATABLE)))
+def _from_query(query: bytes, shape: Any = ListQuery) -> dict[str, Any]:
+    return parse_list_options(structs.asdict(parse_query(query, shape, REPEATABLE)))

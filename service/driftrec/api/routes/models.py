@@ -12,10 +12,13 @@ from driftrec.api.routes.facts import OFFSET, Stored
 from driftrec.engine.engine import Engine
 from driftrec.engine.learners.build import parse_online_spec
 from driftrec.errors import ConflictError, InputError
+from driftrec.schema.event_types import DEFAULT_WEIGHTS, MAX_WEIGHT
 from driftrec.schema.fields import DEFAULT_NAME, MAX_BATCH, MAX_MODELS, parse_model_name, parse_type
 from driftrec.schema.models import ModelStatus
-from driftrec.schema.records import DEFAULT_WEIGHTS, MAX_WEIGHT, BuildModel, Configure, DropModel
+from driftrec.schema.ratings import FIVE_STARS, parse_scale
+from driftrec.schema.records import BuildModel, Configure, DropModel
 
+api = APIRouter(tags=["Models and settings"])
 admin = APIRouter(tags=["Models and settings"])
 
 
@@ -31,6 +34,7 @@ class CalledFor(ModelStatus, frozen=True):
     offset: str
 
 
+_Scale = Annotated[list[float], Meta(min_length=2, max_length=2)]
 _Weight = Annotated[float, Meta(ge=-MAX_WEIGHT, le=MAX_WEIGHT)]
 
 
@@ -41,12 +45,16 @@ class SettingsChange(Struct, forbid_unknown_fields=True):
         Annotated[dict[str, _Weight], Meta(max_length=MAX_BATCH)] | UnsetType | None,
         Meta(description="Changes to the default weights, in place of any earlier ones"),
     ] = UNSET
+    rating_scale: Annotated[
+        _Scale | UnsetType | None, Meta(description="The lowest and the highest rating")
+    ] = UNSET
     max_users: Annotated[int, Meta(ge=0, lt=2**31)] | UnsetType | None = UNSET
     idle_seconds: Annotated[float, Meta(ge=0)] | UnsetType | None = UNSET
 
 
 class SettingsInForce(Struct):
     event_weights: dict[str, float]
+    rating_scale: _Scale
     max_users: int | None
     idle_seconds: float | None
     offset: str
@@ -57,7 +65,8 @@ _STATUS |= dict.fromkeys(["serving", "online_ndcg", "error"])
 _NAME = ("name", "challenger")
 _IN_FORCE = content(
     SettingsInForce,
-    {"event_weights": DEFAULT_WEIGHTS, "max_users": None, "idle_seconds": None} | OFFSET,
+    {"event_weights": DEFAULT_WEIGHTS, "rating_scale": FIVE_STARS}
+    | {"max_users": None, "idle_seconds": None, **OFFSET},
 )
 
 
@@ -99,9 +108,9 @@ async def delete_model(request: Request) -> Answer:
     return Answer(Stored(str((await service_of(request).write(DropModel(name))).position)))
 
 
-@admin.get("/settings", **described(_IN_FORCE))
+@api.get("/settings", **described(_IN_FORCE))
 async def get_settings(request: Request) -> Answer:
-    """The weights of event types, and retention."""
+    """The weights of event types, the rating scale, and retention."""
     service = service_of(request)
     return _in_force(await service.read(), str(service.replica.position))
 
@@ -111,14 +120,16 @@ async def get_settings(request: Request) -> Answer:
     **described(_IN_FORCE, body=content(SettingsChange, {"event_weights": {"share": 2}})),
 )
 async def put_settings(request: Request) -> Answer:
-    """New weights build every model again. Retention drops users at once, and for good."""
+    """New weights or a new scale build every model again. Retention drops users for good."""
     service, change = service_of(request), parse_object(await read_body(request), SettingsChange)
     weights, users, idle = change.event_weights, change.max_users, change.idle_seconds
     if weights is not UNSET:
         given = (weights or {}).items()
         weights = DEFAULT_WEIGHTS | {parse_type(name, "event_weights"): x for name, x in given}
+    scale = change.rating_scale
     record = Configure(
         weights=weights,
+        rating_scale=scale if scale is UNSET else parse_scale(scale or FIVE_STARS),
         max_users=None if users == 0 else users,
         idle_seconds=None if idle == 0 else idle,
     )
@@ -128,4 +139,5 @@ async def put_settings(request: Request) -> Answer:
 
 def _in_force(engine: Engine, offset: str) -> Answer:
     stored = engine.settings
-    return Answer(SettingsInForce(stored.weights, stored.max_users, stored.idle_seconds, offset))
+    retention = stored.max_users, stored.idle_seconds
+    return Answer(SettingsInForce(stored.weights, [*stored.rating_scale], *retention, offset))

@@ -12,25 +12,37 @@ from driftrec.schema.items import BLANK_ITEM, Item, ItemChange
 _ALWAYS_EXPIRED = -1.0
 _CACHED_UNIONS = 64
 _NOBODY = Members()
+_HIDDEN = Item(hidden=True)
+_FULL_CATALOGUE, _LEAST_TAKERS = 100, 3
 
 
 class Catalogue:
     def __init__(self) -> None:
         self.items: dict[int, Item] = {}  # by item slot
         self.expiry = zeros(0, np.float64)  # what kernels read: hidden and erased items are expired
+        self.catalogued = zeros(0, np.bool_)
+        self.least_takers = np.ones(1, np.int64)  # that an id outside the catalogue needs
+        self._shown = 0  # items that are not hidden
         self._members: defaultdict[str | None, Members] = defaultdict(Members)  # None: all
         self._unions: dict[tuple[str, ...], Array] = {}
 
     def reserve(self, items: int) -> Steps[None]:
         if items > len(self.expiry):
             self.expiry = yield from copied(self.expiry, max(items, 2 * len(self.expiry)))
+            self.catalogued = yield from copied(self.catalogued, len(self.expiry))
+
+    def judge_coverage(self, ids: int) -> None:
+        """A few titles or hidden items are no catalogue, and cast no doubt on the other ids."""
+        is_catalogue = self._shown >= _FULL_CATALOGUE or 2 * self._shown > ids
+        self.least_takers[0] = _LEAST_TAKERS if is_catalogue else 1
 
     def update(self, slot: int, change: ItemChange) -> None:
         self.put(slot, self.items.get(slot, BLANK_ITEM).changed(change))
 
     def put(self, slot: int, item: Item) -> None:
         self._regroup(slot, {None, *item.categories})
-        self.items[slot] = item
+        self._shown += self.items.get(slot, _HIDDEN).hidden - item.hidden
+        self.items[slot], self.catalogued[slot] = item, True
         if item.hidden or item.expires == 0:
             self.expiry[slot] = _ALWAYS_EXPIRED
         else:
@@ -39,7 +51,7 @@ class Catalogue:
     def remove(self, slot: int) -> None:
         """Forget an item, and keep its slot out of every list."""
         self._regroup(slot, set())
-        self.items.pop(slot, None)
+        self._shown -= not self.items.pop(slot, _HIDDEN).hidden
         self.expiry[slot] = _ALWAYS_EXPIRED
 
     def _regroup(self, slot: int, groups: set[str | None]) -> None:

@@ -1,6 +1,6 @@
 """The stored facts as plain values: one user, one item, totals, or all of them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import msgspec
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from driftrec.engine.facts.events import GONE, Row, rows_of
 from driftrec.engine.facts.facts import Facts
 from driftrec.kernels.arrays import Steps, spans
+from driftrec.schema.event_types import describe_types
 from driftrec.schema.items import BLANK_ITEM, Item
 
 _ROWS_A_STEP = 1000
@@ -44,18 +45,18 @@ def _item_row(name: str, item: Item) -> Row:
     return {"item": name} | {key: list(x) if isinstance(x, tuple) else x for key, x in fields}
 
 
-def totals(facts: Facts) -> Row:
+def totals(facts: Facts, weights: Mapping[str, float]) -> Row:
     counts = facts.type_counts
     commonest = np.argsort(-counts, kind="stable")[:_TYPES_SHOWN].tolist()
+    types = {
+        facts.types.names[slot]: int(counts[slot]) for slot in commonest if slot and counts[slot]
+    }
     return {
         "events": facts.events.count,
         "users": facts.user_count,
         "items": len(facts.items),
-        "types": {
-            facts.types.names[kind]: int(counts[kind])
-            for kind in commonest
-            if kind and counts[kind]
-        },
+        "types": types,
+        "type_weights": describe_types(list(types), weights),
     }
 
 

@@ -11,6 +11,7 @@ from driftrec.kernels.recent import GENERATION, add_new, new_generation
 from driftrec.schema.events import Events
 
 Kind = Literal["user", "item"]
+_CLOCKS_DIFFER = 60.0  # seconds, at most, between hosts that are set right
 
 
 def fingerprint(kind: Kind, name: str) -> int:
@@ -47,11 +48,13 @@ class Duplicates:
             dropped.update(self.add_digests(np.array(digests, np.uint64)).nonzero()[0].tolist())
         if self.erasures and min(events.times, default=math.inf) <= self.last_erasure:
             rows = enumerate(zip(events.users, events.items, events.times, strict=True))
-            dropped.update(
-                row
-                for row, (user, item, time) in rows
-                if time <= max(self.erased_at("user", user), self.erased_at("item", item))
-            )
+            received = math.inf if events.received is None else events.received
+            for row, (user, item, time) in rows:
+                erased = max(self.erased_at("user", user), self.erased_at("item", item))
+                if erased > received + _CLOCKS_DIFFER:  # its host's clock was wrong
+                    erased = received - _CLOCKS_DIFFER
+                if time <= erased:
+                    dropped.add(row)
         return sorted(dropped)
 
     def add_digests(self, digests: Array) -> Array:

@@ -9,10 +9,9 @@ from driftrec.engine.facts.duplicates import Duplicates
 from driftrec.engine.facts.events import GONE, EventTable
 from driftrec.engine.facts.ids import Ids
 from driftrec.kernels.arrays import Array, Steps, copied, spans, zeros
+from driftrec.kernels.clock import PRESENT, new_clock
 from driftrec.kernels.indexes import extend_chains, note_times, tally, walk_chain
 from driftrec.schema.events import Events
-
-LATE_SECONDS = 3600.0  # an event is late if one that came before it is newer by more than this
 
 
 class Facts:
@@ -21,7 +20,7 @@ class Facts:
         self.guests: dict[int, list[str]] = {}  # the ids that were merged into each user
         self.catalogue = Catalogue()
         self.duplicates = Duplicates()
-        self.clock = -math.inf  # the latest event time
+        self.clock = new_clock()
         self.type_counts = zeros(1, np.int64)
         self.item_counts = zeros(0, np.int64)
         self.last_active = zeros(0, np.float64)  # by user
@@ -43,6 +42,10 @@ class Facts:
     def user_count(self) -> int:
         return len(self.users.names) - len(self.users.free)
 
+    @property
+    def present(self) -> float:
+        return float(self.clock[PRESENT])
+
     def reserve(self, users: int, items: int) -> Steps[None]:
         """Make room for these totals."""
         yield from self.catalogue.reserve(items)
@@ -57,8 +60,11 @@ class Facts:
         if (capacity := len(self.events.columns["users"])) > len(self._links):
             self._links = yield from copied(self._links, capacity)
 
-    def append(self, events: Events) -> int:
-        """Store a batch for which there is room. Returns how many of its events are late."""
+    def append(self, events: Events, step: float) -> int:
+        """Store a batch for which there is room. Returns how many of its events are late.
+
+        `step` is how far one user may move the present.
+        """
         span, columns = self.events.append(events), self.events.columns
         if new_types := len(self.types.names) - len(self.type_counts):
             self.type_counts = np.pad(self.type_counts, (0, new_types))
@@ -66,8 +72,8 @@ class Facts:
         tally(columns["items"], span.start, span.stop, self.item_counts)
         extend_chains(self._heads, self._links, columns["users"], span.start, span.stop)
         users, times = columns["users"][span], columns["times"][span]
-        self.clock, late = note_times(users, times, self.last_active, self.clock, LATE_SECONDS)
-        return late
+        received = math.inf if events.received is None else events.received
+        return note_times(users, times, self.last_active, self.clock, step, received)
 
     def adopt(self, events: EventTable) -> Steps[None]:
         """Index a whole table, which then takes the place of the one in hand."""

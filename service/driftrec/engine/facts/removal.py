@@ -1,4 +1,4 @@
-"""Changes that take facts away or move them: merges, erasure and retention."""
+"""Changes that take facts away or move them: merges and erasure."""
 
 import numpy as np
 
@@ -9,8 +9,6 @@ from driftrec.kernels.arrays import Array, Steps, spans
 from driftrec.schema.records import EraseItem, EraseUser, Merge
 
 _USERS_A_STEP, _ERASED_A_STEP = 32, 500
-_CAP_SLACK = 0.05  # of the cap is freed at once, so that finding the idlest users is rare
-_IDLE_SWEEPS = 10  # in one idle time
 
 
 def merge(facts: Facts, record: Merge, tell: Listener) -> Steps[str | None]:
@@ -22,7 +20,7 @@ def merge(facts: Facts, record: Merge, tell: Listener) -> Steps[str | None]:
     if guest is not None and users.names[guest] != record.guest:
         return f"{record.guest!r} was already merged into another user"
     user = users.add(record.into)
-    facts.last_active[user] = max(facts.last_active[user], facts.clock)
+    facts.last_active[user] = max(facts.last_active[user], facts.present)
     if guest is None:
         facts.add_guests(user, [record.guest])
     else:
@@ -32,7 +30,7 @@ def merge(facts: Facts, record: Merge, tell: Listener) -> Steps[str | None]:
     return None
 
 
-def _drop_users(facts: Facts, users: Array, tell: Listener) -> Steps[None]:
+def drop_users(facts: Facts, users: Array, tell: Listener) -> Steps[None]:
     for span in spans(len(users), _USERS_A_STEP):
         for user in (dropped := users[span].tolist()):
             facts.drop_user(user)
@@ -44,7 +42,7 @@ def erase_user(facts: Facts, record: EraseUser, tell: Listener) -> Steps[None]:
     names = [record.user]
     if (user := facts.users.find(record.user)) is not None:
         names = [facts.users.names[user], *facts.guests.get(user, ())]
-        yield from _drop_users(facts, np.array([user]), tell)
+        yield from drop_users(facts, np.array([user]), tell)
     for name in names:
         facts.duplicates.note_erasure("user", name, record.time)
 
@@ -64,25 +62,3 @@ def erase_item(facts: Facts, record: EraseItem, tell: Listener) -> Steps[None]:
             yield
         yield
     facts.items.names[item] = ""
-
-
-def retire(
-    facts: Facts, cap: int | None, idle: float | None, earlier_clock: float, tell: Listener
-) -> Steps[None]:
-    """Drop the users who have been idle too long, and the idlest of those above the cap."""
-    if idle and facts.clock * _IDLE_SWEEPS // idle != earlier_clock * _IDLE_SWEEPS // idle:
-        users = _present_users(facts)
-        yield from _drop_users(facts, users[facts.last_active[users] < facts.clock - idle], tell)
-    if cap and facts.user_count > cap:
-        users = _present_users(facts)
-        surplus = len(users) - cap + int(cap * _CAP_SLACK)
-        times = facts.last_active[users]
-        threshold = np.partition(times, surplus - 1)[surplus - 1]
-        idlest = np.concatenate([users[times < threshold], users[times == threshold]])
-        yield from _drop_users(facts, idlest[:surplus], tell)
-
-
-def _present_users(facts: Facts) -> Array:
-    present = np.ones(len(facts.users.names), np.bool_)
-    present[facts.users.free] = False
-    return np.flatnonzero(present)

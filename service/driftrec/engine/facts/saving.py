@@ -36,6 +36,7 @@ def save_facts(facts: Facts, still_read: Sequence[Array]) -> dict[str, Array]:
         "last_active": copy_of(facts.last_active[: len(facts.users.names)]),
         "guests": as_lines(facts.guests.items()),
         "catalogue": as_lines(facts.catalogue.items.items()),
+        "clock": facts.clock.copy(),
         "type_counts": facts.type_counts.copy(),
         "event_ids": duplicates.current[duplicates.current != 0],
         "older_event_ids": duplicates.previous[duplicates.previous != 0],
@@ -58,7 +59,8 @@ def load_facts(arrays: dict[str, Array]) -> Facts:
             facts.catalogue.remove(slot)
     for slot, item in from_lines(arrays["catalogue"], tuple[int, Item]):
         facts.catalogue.put(slot, item)
-    facts.type_counts = arrays["type_counts"]
+    facts.catalogue.judge_coverage(len(facts.items.names))
+    facts.type_counts, facts.clock[:] = arrays["type_counts"], arrays["clock"]
     users, items = events.columns["users"], events.columns["items"]
     for span in spans(events.length):
         np.add.at(facts.item_counts, items[span][users[span] != GONE], 1)

@@ -12,8 +12,9 @@ from msgspec import Struct
 from driftrec.engine.facts.changes import Change
 from driftrec.engine.facts.events import GONE
 from driftrec.engine.facts.facts import Facts
-from driftrec.engine.learners.learner import Learner, inputs_of
-from driftrec.engine.loops.state import Inputs
+from driftrec.engine.learners.inputs import Weighting, inputs_of
+from driftrec.engine.learners.learner import Learner
+from driftrec.engine.loops.weights import Inputs
 from driftrec.errors import InputError
 from driftrec.kernels.arrays import WIDTH, Array, Steps, arrays_of, copied
 from driftrec.models import Spec, parse_spec
@@ -36,7 +37,7 @@ def parse_online_spec(text: str) -> Spec:
 class Recipe(Struct, frozen=True):
     number: int  # counts the builds that the log has called for
     spec: str
-    weights: dict[str, float]
+    weighting: Weighting
 
 
 @dataclass
@@ -78,7 +79,7 @@ class Build:
 
     def estimate_bytes(self, facts: Facts) -> int:
         """The memory that its model will take."""
-        learner = Learner(parse_online_spec(self.recipe.spec), inputs_of(facts, {}))
+        learner = Learner(parse_online_spec(self.recipe.spec), inputs_of(facts, Weighting()))
         rows = {"user": len(facts.users.names), "item": len(facts.items.names)}
         arrays = sum(
             rows[role.axis] * array.itemsize * int(np.prod(array.shape[1:]))
@@ -95,7 +96,7 @@ class Build:
         """
         journal, sizes = self.journal, (len(facts.users.names), len(facts.items.names))
         users, changes = journal.users[: journal.length], journal.changes[self._followed :]
-        return self._learn(inputs_of(facts, self.recipe.weights), sizes, users, changes)
+        return self._learn(inputs_of(facts, self.recipe.weighting), sizes, users, changes)
 
     def _learn(
         self,

@@ -1,16 +1,16 @@
 """A model with the arrays that it is learned beside. All of it is derived from the facts."""
 
 import time
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from driftrec.engine.facts.changes import Change, GuestJoined, ItemErased, UsersDropped
-from driftrec.engine.facts.facts import Facts
 from driftrec.engine.loops.answers import NO_LIST, Selection, answer, items_of_types, without_events
-from driftrec.engine.loops.learning import Plan, extend_history, run
-from driftrec.engine.loops.state import Inputs, new_common_state
+from driftrec.engine.loops.history import extend_history
+from driftrec.engine.loops.learning import Plan, run
+from driftrec.engine.loops.state import new_common_state
+from driftrec.engine.loops.weights import Inputs
 from driftrec.kernels.arrays import WIDTH, Array, Steps, arrays_of, copied, grown, spans
 from driftrec.kernels.histories import (
     COUNT,
@@ -25,23 +25,11 @@ from driftrec.kernels.histories import (
 from driftrec.kernels.jit import Pinned
 from driftrec.models import Spec
 
-LAYOUT = 3  # of `CommonState`, as `Model.layout` is of a model's own arrays
+LAYOUT = 4  # of `CommonState`, as `Model.layout` is of a model's own arrays
 DEFAULT_SEED = 1
 LEARN_ONLY = Plan(np.zeros(0, np.int32))
 _SLICE_SECONDS = 0.0005  # of learning between two pauses
 _USERS_A_STEP = 4096
-
-
-def inputs_from(
-    columns: Mapping[str, Array], type_names: list[str], weights: Mapping[str, float], expiry: Array
-) -> Inputs:
-    by_type = np.array([weights.get(name, 1.0) for name in type_names], np.float64)
-    read = {name: columns[name] for name in Inputs._fields if name in columns}
-    return Inputs(**read, weights=by_type, expiry=expiry)
-
-
-def inputs_of(facts: Facts, weights: Mapping[str, float]) -> Inputs:
-    return inputs_from(facts.events.columns, facts.types.names, weights, facts.catalogue.expiry)
 
 
 class Learner:
@@ -93,7 +81,7 @@ class Learner:
         if users > len(self.common.histories.blocks):
             self.model = yield from grown(self.model, "user", users)
             self.common = yield from grown(self.common, "user", users)
-        if items > len(self.common.known):
+        if items > len(self.common.takers):
             self.model = yield from grown(self.model, "item", items)
             self.common = yield from grown(self.common, "item", items)
 

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from driftrec import host_clock
 from driftrec.engine.learners.learner import Learner
 from driftrec.engine.loops.learning import UNSCORED, Plan
 from driftrec.kernels.arrays import Array
@@ -89,7 +90,7 @@ class Sampler:
     def judge(
         self, models: Iterable[tuple[Learner | None, Curve]], position: Array, user: Array
     ) -> None:
-        began, plan = time.monotonic(), Plan(self._ranks, learn=False, now=time.time())
+        began, plan = time.monotonic(), Plan(self._ranks, learn=False, now=host_clock.now())
         for learner, curve in models:
             if learner is None:
                 continue

@@ -8,7 +8,8 @@ from driftrec.engine.facts.changes import Change
 from driftrec.engine.facts.events import GONE
 from driftrec.engine.facts.facts import Facts
 from driftrec.engine.learners.build import Build, Recipe, start_journal
-from driftrec.engine.learners.learner import Learner, inputs_of
+from driftrec.engine.learners.inputs import Weighting, inputs_of
+from driftrec.engine.learners.learner import Learner
 from driftrec.engine.learners.live_ndcg import Sampler
 from driftrec.engine.learners.named import STAND_IN, NamedModel
 from driftrec.errors import ConflictError, InputError, UnavailableError
@@ -55,7 +56,7 @@ class Models:
         """Point the learners at the facts' present arrays, before the next pause."""
         for model in self.named.values():
             if model.learner and model.serving:
-                model.learner.inputs = inputs_of(self._facts, model.serving.weights)
+                model.learner.inputs = inputs_of(self._facts, model.serving.weighting)
 
     def learn(self, start: int, stop: int) -> Steps[None]:
         """Learn events that have just been stored. All models are judged on the same sample."""
@@ -108,9 +109,9 @@ class Models:
 
     # Building
 
-    def call_build(self, name: str, spec: str, weights: dict[str, float]) -> Steps[None]:
+    def call_build(self, name: str, spec: str, weighting: Weighting) -> Steps[None]:
         journal = yield from start_journal(self._facts)
-        recipe = Recipe(self.builds_called, spec, weights)
+        recipe = Recipe(self.builds_called, spec, weighting)
         self.builds_called += 1
         model = self.named.setdefault(name, NamedModel(spec))
         model.first_spec = spec
@@ -118,16 +119,16 @@ class Models:
         if recipe.number == 0:  # a service's first model has no other to give way to
             model.end_build(recipe.number, None)
 
-    def call_all_builds(self, weights: dict[str, float]) -> Steps[None]:
+    def call_all_builds(self, weighting: Weighting) -> Steps[None]:
         for name, model in self.named.items():
             if spec := model.wanted_spec:
-                yield from self.call_build(name, spec, weights)
+                yield from self.call_build(name, spec, weighting)
 
-    def call_stand_in(self, weights: dict[str, float]) -> Steps[None]:
+    def call_stand_in(self, weighting: Weighting) -> Steps[None]:
         """Let trending answer on this replica for a default model that it cannot have."""
         model = self.named[DEFAULT_NAME]
         if not (model.learner or model.builds):
-            recipe = Recipe(STAND_IN, _STAND_IN_SPEC, weights)
+            recipe = Recipe(STAND_IN, _STAND_IN_SPEC, weighting)
             model.add_build(Build(recipe, (yield from start_journal(self._facts)), is_agreed=True))
 
     def take_over(self, name: str, build: Build) -> Steps[bool]:

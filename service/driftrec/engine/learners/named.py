@@ -68,7 +68,7 @@ class NamedModel:
         """The live NDCG carries on only across a rebuild of the same model."""
         before = self.serving
         if not (
-            before and recipe and (before.spec, before.weights) == (recipe.spec, recipe.weights)
+            before and recipe and (before.spec, before.weighting) == (recipe.spec, recipe.weighting)
         ):
             self.curve = Curve()
         self.learner, self.serving = learner, recipe

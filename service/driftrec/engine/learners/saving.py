@@ -7,7 +7,8 @@ from msgspec import Struct
 from driftrec.engine.facts.changes import Change
 from driftrec.engine.facts.facts import Facts
 from driftrec.engine.learners.build import Build, Journal, Recipe, parse_online_spec
-from driftrec.engine.learners.learner import LAYOUT, Learner, inputs_of
+from driftrec.engine.learners.inputs import inputs_of
+from driftrec.engine.learners.learner import LAYOUT, Learner
 from driftrec.engine.learners.models import Models
 from driftrec.engine.learners.named import NamedModel
 from driftrec.engine.snapshot import as_lines, from_lines, prefixed, under
@@ -116,7 +117,7 @@ def _learned_arrays(learner: Learner, facts: Facts) -> dict[str, Array]:
 def _load_learner(
     recipe: Recipe, layouts: tuple[int, int] | None, arrays: dict[str, Array], facts: Facts
 ) -> Learner:
-    learner = Learner(parse_online_spec(recipe.spec), inputs_of(facts, recipe.weights))
+    learner = Learner(parse_online_spec(recipe.spec), inputs_of(facts, recipe.weighting))
     if layouts != _layouts(learner):
         raise _LayoutError
     rows = _rows(facts, arrays["common.histories.used_lines"])

@@ -5,7 +5,7 @@ It changes nothing. Each stage reads only what the stage before it loaded one ev
 
 from typing import Any
 
-from driftrec.engine.loops.state import Inputs
+from driftrec.engine.loops.weights import Inputs
 from driftrec.kernels.arrays import Array
 from driftrec.kernels.histories import Histories, positive_count, positive_event, prefetch_ends
 from driftrec.kernels.jit import inlined, unsigned, wide

@@ -4,14 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from driftrec.engine.loops.state import CommonState, Inputs, filter_for, recall
+from driftrec.engine.loops.state import CommonState, filter_for, recall
+from driftrec.engine.loops.weights import Inputs
 from driftrec.kernels.arrays import Array
 from driftrec.kernels.histories import COUNT, OTHER, POSITIVE, Histories, entry_of, positive_count
 from driftrec.kernels.jit import inlined, kernel, unsigned
 from driftrec.kernels.keys import count_above, item_of, move_best_first, score_of
 from driftrec.kernels.ranking import clear_query
 from driftrec.kernels.scan import collect_best, is_allowed
-from driftrec.models.base import prepare, rescore
+from driftrec.models.base import NEXT_ITEMS, TOGETHER, prepare, rescore
 
 NO_LIST = -1
 NONE = np.zeros(0, np.int32)  # an empty list of items
@@ -25,7 +26,7 @@ class Selection(NamedTuple):
     among: Array  # the distinct items to choose from; empty for all
     excluded: Array
     include_seen: bool
-    likeness: bool  # as in `Query`; such a list is not rescored
+    purpose: int  # as in `Query`. A list of what is taken together is not rescored
     now: float
     as_stranger: bool = False  # answer even for a user with no history
 
@@ -60,16 +61,24 @@ def answer(
 ) -> int:
     """Fill `items` and `scores` with the best eligible items. Returns their number, or NO_LIST."""
     scorer, keys = model.scorer, common.keys
-    user, history, likeness = selection.user, selection.request_history, selection.likeness
+    history, purpose = selection.request_history, selection.purpose
+    user = selection.user if purpose == NEXT_ITEMS else -1  # else only what they have seen counts
     until = positive_count(common.histories, user)
-    query = recall(common, inputs, scorer, user, until, history, likeness)
+    query = recall(common, inputs, scorer, user, until, history, purpose)
     clear_query(scorer)
-    if not (query.events or selection.as_stranger) or not prepare(model, query):
+    if not (query.events or query.dislikes or selection.as_stranger) or not prepare(model, query):
         return NO_LIST
     if not len(items):
         return 0
-    only = filter_for(common, inputs, selection.user, selection.include_seen, selection.now)
-    shortlist = 0 if selection.likeness else scorer.shortlist
+    only = filter_for(
+        common,
+        inputs,
+        selection.user,
+        selection.include_seen,
+        selection.now,
+        len(selection.among) > 0,
+    )
+    shortlist = 0 if purpose == TOGETHER else scorer.shortlist
     _mark(common, selection.excluded, True)
     count = collect_best(scorer, only, keys, max(len(items), shortlist), selection.among)
     _mark(common, selection.excluded, False)
@@ -97,8 +106,8 @@ def without_events(
     among, new, total = selection.among, common.keys, 0
     for index in range(len(among)):
         new[unsigned(total)] = among[index]
-        total += not common.known[unsigned(among[index])]
-    only = filter_for(common, inputs, selection.user, selection.include_seen, selection.now)
+        total += not common.takers[unsigned(among[index])]
+    only = filter_for(common, inputs, selection.user, selection.include_seen, selection.now, True)
     _mark(common, selection.excluded, True)
     count = 0
     for index in range(total):

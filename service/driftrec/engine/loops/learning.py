@@ -5,39 +5,61 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from driftrec.engine.loops.ahead import CACHED_ITEMS, STAGES, look_ahead
+from driftrec.engine.loops.history import TAKES_BACK, find_undone, most_undone
 from driftrec.engine.loops.state import (
     KNOWN,
     LEARNED,
+    MOST_TAKERS,
     SPAN,
     CommonState,
-    Inputs,
     filter_for,
     recall,
 )
+from driftrec.engine.loops.weights import (
+    Inputs,
+    earlier_events,
+    events_that_day,
+    praise_of,
+    value_of,
+    weight_of,
+)
 from driftrec.kernels.arrays import WIDTH, Array
+from driftrec.kernels.clock import PRESENT, STEP, advance
 from driftrec.kernels.draws import draw
 from driftrec.kernels.histories import (
+    DISLIKED,
     POSITIVE,
     SEEN,
-    Histories,
+    UNSEEN,
     cells_needed,
     count_before,
     entry_of,
+    is_overruled,
+    make_neutral,
     positive_count,
     record,
     seen_by,
     seen_state,
 )
-from driftrec.kernels.jit import inlined, kernel, threaded, wide
+from driftrec.kernels.jit import inlined, outlined, threaded, wide
 from driftrec.kernels.keys import count_above, item_of, key_of
 from driftrec.kernels.ranking import clear_query, score
 from driftrec.kernels.scan import NO_FLOOR, Filter, Search, collect, is_eligible
-from driftrec.models.base import DAY, Event, Pool, Query, learn, predict, prepare, rescore
-from driftrec.models.trending import add_heat
+from driftrec.models.base import (
+    NEXT_ITEMS,
+    Earlier,
+    Event,
+    Pool,
+    Query,
+    learn,
+    predict,
+    prepare,
+    rescore,
+    unlearn,
+)
 
 UNSCORED, MISS = -1, 0  # beside the ranks, which start at 1
-_QUICK_SECONDS = DAY  # within this, a user's repeats of an item add no popularity
-_QUICK_EVENTS = 128
+_TAKEN, _DISLIKE, _UNDONE = range(3)  # what an event is to a model
 
 
 class Plan(NamedTuple):
@@ -78,69 +100,95 @@ def _count_eligible(common: CommonState, only: Filter) -> int:
     count, seen = int(common.counts[KNOWN]), only.seen
     for cell in range(seen.first_line * WIDTH, (seen.first_line + seen.lines) * WIDTH):
         item = wide(abs(seen.cells[cell]) - 1)
-        count -= item >= 0 and common.known[item] and seen_state(seen, item) >= only.hide_from
+        count -= item >= 0 and common.takers[item] > 0 and seen_state(seen, item) >= only.hide_from
     return count
 
 
 @inlined
-def _popularity_weight(
-    histories: Histories, inputs: Inputs, user: int, until: int, position: int
-) -> tuple[float, int]:
-    """What a repeat adds to popularity, and how many quick repeats were learned before it.
-
-    It adds only what it weighs above those, so a purchase after a view counts and a flood does not.
-    """
-    time, heaviest, quick_repeats = inputs.times[position], 0.0, 0
-    end = min(positive_count(histories, user), until + _QUICK_EVENTS // 2)  # if it came late
-    for back in range(end):
-        other, _ = entry_of(histories, user, POSITIVE, end - 1 - back)
-        if inputs.times[other] < time - _QUICK_SECONDS:
-            break
-        if back == _QUICK_EVENTS:
-            return 0.0, quick_repeats
-        is_near = inputs.times[other] <= time + _QUICK_SECONDS
-        if is_near and inputs.items[other] == inputs.items[position]:
-            heaviest = max(heaviest, inputs.weights[inputs.types[other]])
-            quick_repeats += 1
-    return max(0.0, inputs.weights[inputs.types[position]] - heaviest), quick_repeats
-
-
-@inlined
-def _learn(
-    model: Any,
+def _event_at(
     common: CommonState,
     inputs: Inputs,
-    query: Query,
+    user: int,
     until: int,
     position: int,
     is_repeat: bool,
-) -> None:
-    histories, counts = common.histories, common.counts
-    item, weight = wide(inputs.items[position]), inputs.weights[inputs.types[position]]
-    popularity_weight, quick_repeats = weight, 0
-    if is_repeat:
-        popularity_weight, quick_repeats = _popularity_weight(
-            histories, inputs, query.user, until, position
-        )
-    event = Event(
+    role: int,
+) -> Event:
+    histories, number = common.histories, common.counts[LEARNED]
+    item, time, now = wide(inputs.items[position]), inputs.times[position], common.clock[PRESENT]
+    weight, earlier = abs(weight_of(inputs, position)), Earlier(0.0, np.inf, 0.0, 0)
+    if is_repeat and role == _DISLIKE:
+        earlier = Earlier(weight, 0.0, weight, 1)
+    elif is_repeat:
+        earlier = earlier_events(histories, inputs, user, until, position)
+    return Event(
         item,
-        inputs.times[position],
+        time,
+        now,
+        now - time if now - time > (0.0 if role == _UNDONE else STEP) else 0.0,
         weight,
-        popularity_weight,
-        quick_repeats,
-        inputs.values[position] if position < len(inputs.values) else np.nan,
+        praise_of(inputs, position),
+        max(0.0, weight - earlier.quick_weight),  # so a purchase after a view counts, and no flood
+        earlier,
+        events_that_day(histories, inputs, user, until, time),
+        np.nan if role == _UNDONE else value_of(inputs, position),
         is_repeat,
-        not common.known[item],
-        counts[LEARNED],
-        draw(draw(np.uint64(common.seed), 0), counts[LEARNED]),
+        not common.takers[item],
+        number,
+        draw(draw(np.uint64(common.seed), 0), number),
     )
+
+
+@inlined
+def _learn(model: Any, common: CommonState, query: Query, event: Event) -> None:
+    counts, item = common.counts, event.item
     if event.is_new_item:
-        common.known[item], common.pool[counts[KNOWN]] = True, item
+        common.pool[counts[KNOWN]] = item
         counts[KNOWN] += 1
         counts[SPAN] = max(counts[SPAN], item + 1)
-    learn(model, query, event, Pool(common.pool, counts[KNOWN], seen_by(histories, query.user)))
-    add_heat(common.trending.trend, common.trending.scorer, event)
+    seen = seen_by(common.histories, query.user)
+    if event.is_new_item or seen_state(seen, item) == UNSEEN:
+        common.takers[item] += common.takers[item] < MOST_TAKERS
+    pool = Pool(common.pool, counts[KNOWN], seen)
+    learn(model, query, event, pool)
+    learn(common.trending, query, event, pool)
     counts[LEARNED] += 1
+
+
+@inlined
+def _unlearn(model: Any, common: CommonState, user: int, event: Event) -> None:
+    pool = Pool(common.pool, common.counts[KNOWN], seen_by(common.histories, user))
+    unlearn(model, user, event, pool)
+    unlearn(common.trending, user, event, pool)
+
+
+@outlined
+def _learn_against(
+    model: Any, common: CommonState, inputs: Inputs, user: int, until: int, position: int
+) -> None:
+    """Take back the events that this one undoes. A dislike then counts against its item too."""
+    histories, weight, index = common.histories, weight_of(inputs, position), until
+    for _ in range(most_undone(weight)):
+        index = find_undone(histories, inputs, user, index, position, weight)
+        if index < 0:
+            break
+        undone, is_repeat = entry_of(histories, user, POSITIVE, index)
+        make_neutral(histories, inputs.times, user, index)
+        until -= 1
+        _unlearn(
+            model,
+            common,
+            user,
+            _event_at(common, inputs, user, index, wide(undone), is_repeat, _UNDONE),
+        )
+    if weight < 0:
+        is_repeat = seen_state(seen_by(histories, user), wide(inputs.items[position])) == DISLIKED
+        _unlearn(
+            model,
+            common,
+            user,
+            _event_at(common, inputs, user, until, position, is_repeat, _DISLIKE),
+        )
 
 
 @threaded
@@ -151,50 +199,54 @@ def run(
 
     A late event is learned from the history that came before it in time, and takes its place there.
     """
-    histories = common.histories
+    histories, items, times = common.histories, inputs.items, inputs.times
     for index in range(len(positions)):
         position, user = wide(positions[index]), wide(users[index])
         if common.counts[KNOWN] > CACHED_ITEMS and index + STAGES < len(positions):
             look_ahead(model, histories, inputs, positions, users, index)
         if plan.learn and cells_needed(histories, user) > len(histories.cells):
             return index
-        item, weight = wide(inputs.items[position]), inputs.weights[inputs.types[position]]
-        rank, is_latest = UNSCORED, inputs.times[position] >= common.clock[0]
-        if weight > 0:
-            until = positive_count(histories, user)
-            if plan.learn and not is_latest:
-                until = count_before(histories, user, POSITIVE, inputs.times, position)
+        item, weight = wide(items[position]), weight_of(inputs, position)
+        rank, until = UNSCORED, positive_count(histories, user)
+        is_latest, is_void = times[position] >= common.latest[0], False
+        if plan.learn and not is_latest:
+            until = count_before(histories, user, POSITIVE, times, position)
+            is_void = weight != 0 and is_overruled(histories, items, times, user, position, weight)
+        if (weight > 0 or (weight < 0 and len(plan.predictions))) and not is_void:
             is_repeat = seen_state(seen_by(histories, user), item) == SEEN
-            query = recall(common, inputs, model.scorer, user, until, common.nothing, False)
+            query = recall(common, inputs, model.scorer, user, until, common.nothing, NEXT_ITEMS)
             clear_query(model.scorer)
             has_list = prepare(model, query)
             if len(plan.predictions):
                 plan.predictions[position] = predict(model, query, item)
-            if len(plan.ranks) and (plan.include_seen or not is_repeat):
-                only = filter_for(common, inputs, user, plan.include_seen, plan.now)
+            if len(plan.ranks) and weight > 0 and (plan.include_seen or not is_repeat):
+                only = filter_for(common, inputs, user, plan.include_seen, plan.now, False)
                 if len(plan.choices):
                     plan.choices[position] = _count_eligible(common, only)
                 if not is_eligible(only, item):
                     rank = MISS
-                elif plan.fallback and not (has_list and query.events):
+                elif plan.fallback and not (has_list and query.events + query.dislikes):
                     clear_query(common.trending.scorer)
                     rank = _rank(common.trending, common, query, only, item, plan.k)
                 else:
                     rank = _rank(model, common, query, only, item, plan.k) if has_list else MISS
-            if plan.learn:
-                _learn(model, common, inputs, query, until, position, is_repeat)
+            if plan.learn and weight > 0:
+                advance(common.clock, user, times[position], STEP)
+                _learn(
+                    model,
+                    common,
+                    query,
+                    _event_at(common, inputs, user, until, position, is_repeat, _TAKEN),
+                )
         if plan.learn:
-            record(histories, inputs.items, inputs.times, user, position, weight, is_latest)
-            common.clock[0] = max(common.clock[0], inputs.times[position])
+            is_against = weight < 0 or (
+                weight == 0 and inputs.kinds[inputs.types[position], TAKES_BACK]
+            )
+            if is_against and not is_void:
+                advance(common.clock, user, times[position], STEP)
+                _learn_against(model, common, inputs, user, until, position)
+            record(histories, items, times, user, position, 0.0 if is_void else weight, is_latest)
+            common.latest[0] = max(common.latest[0], times[position])
         if len(plan.ranks):
             plan.ranks[index] = rank
     return len(positions)
-
-
-@kernel
-def extend_history(histories: Histories, inputs: Inputs, user: int, positions: Array) -> None:
-    """Add events, in time order, to the end of a history that has room. Nothing is learned."""
-    for index in range(len(positions)):
-        position = wide(positions[index])
-        weight = inputs.weights[inputs.types[position]]
-        record(histories, inputs.items, inputs.times, user, position, weight, True)

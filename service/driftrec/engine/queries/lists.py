@@ -11,7 +11,11 @@ from driftrec.engine.loops.state import LEARNED
 from driftrec.engine.queries.cursors import MAX_PAGED, read_cursor, write_cursor
 from driftrec.engine.queries.reasons import reasons_for
 from driftrec.kernels.arrays import Array
+from driftrec.models.base import ALIKE, NEXT_ITEMS, TOGETHER
+from driftrec.schema.event_types import are_among
 from driftrec.schema.lists import Entry, Listing, ListRequest
+
+_PURPOSES = {"alike": ALIKE, "together": TOGETHER}
 
 
 def make_list(facts: Facts, learner: Learner, request: ListRequest) -> Listing:
@@ -50,12 +54,11 @@ def _selection(facts: Facts, learner: Learner, request: ListRequest, listed: Arr
     request_history, among, excluded = NONE, NONE, [listed[listed >= 0]] if len(listed) else []
     if history := [request.similar_to] if request.similar_to else request.history:
         excluded.append(request_history := facts.items.find_all(history))
-        request_history = request_history[learner.common.known[request_history]]
+        request_history = request_history[learner.common.takers[request_history] > 0]
     if request.exclude:
         excluded.append(facts.items.find_all(request.exclude))
     if request.seen_types and user >= 0:
-        is_wanted = np.zeros(len(facts.types.names), np.bool_)
-        is_wanted[facts.types.find_all(request.seen_types)] = True
+        is_wanted = np.array(are_among(facts.types.names, request.seen_types))
         excluded.append(learner.items_of_types(user, is_wanted))
     if request.category:
         among = facts.catalogue.members(request.category)
@@ -70,7 +73,7 @@ def _selection(facts: Facts, learner: Learner, request: ListRequest, listed: Arr
         among,
         np.concatenate(excluded) if excluded else NONE,
         request.include_seen or bool(request.seen_types),
-        request.similar_to is not None,
+        NEXT_ITEMS if request.similar_to is None else _PURPOSES[request.kind],
         float(request.now),
     )
 

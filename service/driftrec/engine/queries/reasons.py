@@ -9,6 +9,7 @@ from driftrec.engine.learners.learner import Learner
 from driftrec.engine.loops.answers import NONE, Selection
 from driftrec.kernels.arrays import Array
 from driftrec.kernels.histories import latest_positive
+from driftrec.models.base import NEXT_ITEMS, TOGETHER
 
 _CAUSES_TRIED, _CAUSES_GIVEN = 20, 3
 _TREND_SHARE = 0.25  # a trending item is put down to history only above this share of the top pull
@@ -44,7 +45,8 @@ def reasons_for(
 
 
 def _recent_items(facts: Facts, learner: Learner, selection: Selection) -> list[int]:
-    positions = latest_positive(learner.common.histories, selection.user, 4 * _CAUSES_TRIED)
+    user = selection.user if selection.purpose == NEXT_ITEMS else -1
+    positions = latest_positive(learner.common.histories, user, 4 * _CAUSES_TRIED)
     recent = dict.fromkeys(
         [*selection.request_history[::-1].tolist(), *learner.inputs.items[positions].tolist()]
     )
@@ -62,7 +64,7 @@ def _scores(
 
 def _pull(learner: Learner, selection: Selection, cause: int, items: Array) -> list[float]:
     """How much more like the cause each item is than it is like nothing."""
-    alone = Selection(-1, np.array([cause], np.int32), items, NONE, True, True, selection.now)
+    alone = Selection(-1, np.array([cause], np.int32), items, NONE, True, TOGETHER, selection.now)
     lifted = _scores(learner, alone, len(items))
     plain = _scores(learner, alone._replace(request_history=NONE), len(items))
     return [lifted.get(item, 0.0) - plain.get(item, 0.0) for item in items.tolist()]

@@ -11,5 +11,9 @@ from driftrec.models.blend import learning, scoring  # noqa: F401 - they registe
 from driftrec.models.blend.state import BlendParams, new_state
 
 BLEND = Model(
-    "blend", "Embeddings, trends, co-occurrence and habits in a learned mix", BlendParams, new_state
+    "blend",
+    "Embeddings, trends, co-occurrence and habits in a learned mix",
+    BlendParams,
+    new_state,
+    layout=2,
 )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftrec.kernels.arrays import WIDTH, Fixed, PerItem, Scratch, zeros
+from driftrec.kernels.clock import UNSET
 from driftrec.kernels.draws import uniform
 from driftrec.kernels.jit import inlined, unsigned
 from driftrec.kernels.lanes import Lanes, load, maximum, spread, store
@@ -20,7 +21,7 @@ _SAMPLED_HALF_LIVES = tuple(float(count.events) for count in COUNTS.values() if 
 _PER_EVENT, _PER_SECOND, _ADDED, _FIRST, _SAMPLED = range(5)  # rows of `Activity.rules`
 _TIME, _TICKS, _TYPICAL = range(3)  # in `Activity.clock`
 _RING = 1 << 17
-_STALE = DAY  # an event this far behind the clock is history, not news
+_PER_SECOND_IN_4_DAYS = np.log(2) / (4 * DAY)  # turns that count into a rate
 
 
 class Activity(NamedTuple):
@@ -38,7 +39,7 @@ def new_activity() -> Activity:
         counts=zeros((0, COUNT_LANES)),
         stamps=zeros((0, 2), np.float64),
         totals=zeros((1, COUNT_LANES)),
-        clock=np.array([-1e18, 0, 0]),
+        clock=np.array([UNSET, 0, 0]),
         ring=zeros(_RING, np.int32),
         rules=in_lanes([1 / events, 1 / seconds, added, first, is_sampled / is_sampled.sum()]),
     )
@@ -52,7 +53,7 @@ def now(activity: Activity) -> float:
 @inlined
 def _fading(activity: Activity, column: int, seconds: float, ticks: float) -> Lanes:
     rules = activity.rules
-    by_time = load(rules, (_PER_SECOND, column)) * -max(seconds, 0.0)
+    by_time = load(rules, (_PER_SECOND, column)) * -abs(seconds)  # the clock may have been put back
     return exp2(by_time - load(rules, (_PER_EVENT, column)) * ticks)
 
 
@@ -70,31 +71,37 @@ def as_features(counts: Lanes) -> Lanes:
 
 
 @inlined
-def is_stale(activity: Activity, time: float) -> bool:
-    return bool(time < activity.clock[_TIME] - _STALE)
-
-
-@inlined
-def count(activity: Activity, event: Event, known: int) -> None:
-    """Count an event. A stale one adds only what would be left of it by now."""
+def count(activity: Activity, event: Event, influence: float, known: int) -> None:
+    """Count an event. One that is history adds only what would be left of it by now."""
     clock, rules, item = activity.clock, activity.rules, event.item
-    before, ticks, age = clock[_TIME], 0.0, 1e9
-    if not is_stale(activity, event.time):
-        clock[_TIME] = max(before, event.time)
+    seconds, ticks = max(0.0, event.now - clock[_TIME]), 0.0
+    clock[_TIME] = event.now
+    if not event.age:
         activity.ring[int(clock[_TICKS]) % _RING] = item
-        ticks, age = 1.0 if event.popularity_weight > 0 else 0.0, 0.0
+        ticks = influence if event.popularity_weight > 0 else 0.0
         clock[_TICKS] += ticks
     for column in range(0, COUNT_LANES, WIDTH):
-        left = _fading(activity, column, clock[_TIME] - event.time, age)
+        left = _fading(activity, column, event.age, 1e9 if event.age else 0.0) * influence
         added = load(rules, (_ADDED, column)) * left * event.popularity_weight
         first = load(rules, (_FIRST, column)) * left if event.is_new_item else spread(0.0)
         counts = counts_of(activity, item, column) + added + first
         store(activity.counts, (item, column), flushed(counts))
-        kept = _fading(activity, column, clock[_TIME] - before, ticks)
-        totals = load(activity.totals, (0, column)) * kept + added
-        store(activity.totals, (0, column), flushed(totals))
+        totals = load(activity.totals, (0, column)) * _fading(activity, column, seconds, ticks)
+        store(activity.totals, (0, column), flushed(totals + added))
     activity.stamps[item, _TIME], activity.stamps[item, _TICKS] = clock[_TIME], clock[_TICKS]
     clock[_TYPICAL] = activity.totals[0, COLUMN.count_year] / known + 1
+
+
+@inlined
+def discount(activity: Activity, event: Event, influence: float) -> None:
+    """Take what is left of an event's weight from its item's counts, which stop at zero."""
+    clock, item = activity.clock, event.item
+    ticks = event.age * activity.totals[0, COLUMN.count_4_days] * _PER_SECOND_IN_4_DAYS
+    for column in range(0, COUNT_LANES, WIDTH):
+        left = _fading(activity, column, event.age, ticks) * (influence * event.popularity_weight)
+        counts = counts_of(activity, item, column) - load(activity.rules, (_ADDED, column)) * left
+        store(activity.counts, (item, column), maximum(counts, 0.0))
+    activity.stamps[item, _TIME], activity.stamps[item, _TICKS] = clock[_TIME], clock[_TICKS]
 
 
 @inlined
@@ -107,7 +114,7 @@ def rarity(activity: Activity, item: int) -> float:
 @inlined
 def draw_recent(activity: Activity, stream: np.uint64, index: int) -> int:
     """The item of a recent event, where older events are less likely."""
-    ticks = int(activity.clock[_TICKS])
+    ticks = max(1, int(activity.clock[_TICKS]))
     half_life = _SAMPLED_HALF_LIVES[index % len(_SAMPLED_HALF_LIVES)]
     back = int(-half_life * np.log2(np.float32(1 - uniform(stream, index))))
     if back >= ticks:

@@ -88,19 +88,17 @@ def _halve(neighbours: Neighbours, item: int) -> None:
 
 
 @inlined
-def count_pairs(pairs: Cooccurrence, activity: Activity, query: Query, event: Event) -> None:
+def count_pairs(
+    pairs: Cooccurrence, activity: Activity, query: Query, event: Event, weight: float
+) -> None:
     """Pair an event's item with the user's latest. A rare neighbour says more, so weighs more."""
     item, past = unsigned(event.item), query.past
-    pairs.masses[item] += event.popularity_weight
+    pairs.masses[item] += weight
     if pairs.masses[item] > _MOST_MASS:
         pairs.masses[item] *= 0.5
         _halve(pairs.near, item)
         _halve(pairs.next, item)
-    near_amount, next_amount, own_rarity = (
-        event.popularity_weight,
-        event.popularity_weight,
-        rarity(activity, item),
-    )
+    near_amount, next_amount, own_rarity = weight, weight, rarity(activity, item)
     for back in range(min(query.length, _NEAR_SPAN)):
         other = unsigned(past.items[back])
         if other != item:

@@ -15,7 +15,7 @@ from driftrec.kernels.ranking import Scorer, refresh_bounds
 from driftrec.kernels.vectors import add_scaled, clear, dot, randomise, weighted_sum
 from driftrec.models.base import Event, Query
 
-BRIEF, LONG, _BOTH, _GRADIENT = range(4)  # rows of `Embeddings.parts`
+BRIEF, LONG, DIRECTION, _BOTH, _GRADIENT = range(5)  # rows of `Embeddings.parts`
 _TARGET = 2  # beside BRIEF and LONG, in `Embeddings.squares`
 _LENGTHS, _DECAYS = (10, 128), (0.6, 0.985)  # of each part
 _INITIAL_SIZE = 0.085  # an item's own vector starts at zero, which keeps it cheap to rule out
@@ -39,7 +39,7 @@ def new_embeddings(factors: int, learning_rate: float) -> Embeddings:
         brief_vectors=zeros((0, width)),
         long_vectors=zeros((0, width)),
         squares=zeros((0, 3)),
-        parts=zeros((4, width)),
+        parts=zeros((5, width)),
         shares=zeros((2, max(_LENGTHS))),
         factors=factors,
         learning_rate=np.float32(learning_rate),

@@ -15,13 +15,14 @@ from driftrec.kernels.lanes import (
     total,
 )
 from driftrec.kernels.vectors import exp2, flushed, log2, prefetch_row
-from driftrec.models.base import Event, Pool, Query, expects, learns
-from driftrec.models.blend.activity import count, is_stale
+from driftrec.models.base import Event, Pool, Query, expects, learns, unlearns
+from driftrec.models.blend.activity import count, discount
 from driftrec.models.blend.cooccurrence import count_pairs
 from driftrec.models.blend.embeddings import add_item, step
 from driftrec.models.blend.features import COLUMN, FIRST_SUM, SUM_LANES
 from driftrec.models.blend.negatives import chance_of, draw_samples
 from driftrec.models.blend.network import backpropagate
+from driftrec.models.blend.opinions import note_praise
 from driftrec.models.blend.scoring import add_network, fill_table, prior_of, row_for_sums
 from driftrec.models.blend.state import AFFINITY_SCALE, MIXED, REPEATS, BlendState, CandidateTable
 from driftrec.models.blend.sums import own_lanes
@@ -29,6 +30,8 @@ from driftrec.models.blend.weights import add_gradient, step_if_due
 
 _MIX_RATE, _NETWORK_RATE = 0.003, 0.001
 _HEAVIEST = 4.0  # an event's weight in a gradient
+_FULL_EVENTS = 150  # of a user in a day count in full, and the later ones ever less
+_LEAST_INFLUENCE = 0.01
 _MOST_QUICK_REPEATS = 3  # beyond these, one user's repeats of an item teach nothing
 
 
@@ -96,9 +99,9 @@ def _teach_network(state: BlendState, rows: int, weight: float) -> None:
 
 
 @inlined
-def _compare(state: BlendState, query: Query, event: Event, pool: Pool) -> None:
+def _compare(state: BlendState, query: Query, event: Event, pool: Pool, influence: float) -> None:
     scorer, table, with_seen = state.scorer, state.table, state.tallies[REPEATS] > 0
-    negatives, weight = state.negatives, min(event.weight, _HEAVIEST)
+    negatives, weight = state.negatives, influence * min(event.weight, _HEAVIEST)
     rows = draw_samples(
         negatives, scorer, state.activity, query, event, pool, with_seen, table.items
     )
@@ -113,7 +116,7 @@ def _compare(state: BlendState, query: Query, event: Event, pool: Pool) -> None:
         scorer.priors[item] = table.priors[row]  # recent items are drawn often, so stay fresh
     table.chances[0] = 1
     _teach_embeddings(state, query, rows, weight)
-    if not is_stale(state.activity, event.time):  # today's counts say nothing of an old event
+    if not event.age:  # today's counts say nothing of an old event
         state.tallies[MIXED] += 1
         _teach_mix(state, query, rows, weight)
         if scorer.shortlist:
@@ -130,16 +133,31 @@ def _expect(state: BlendState, item: int) -> None:
     prefetch_row(state.activity.counts, item)
 
 
+@inlined
+def _influence(event: Event) -> float:
+    """Whatever one user sends in a day adds up to twice what counts in full, at most."""
+    return min(1.0, (_FULL_EVENTS / (1 + event.events_that_day)) ** 2)
+
+
 @learns(BlendState)
 def _learn(state: BlendState, query: Query, event: Event, pool: Pool) -> None:
-    if event.quick_repeats >= _MOST_QUICK_REPEATS:
+    if event.earlier.quick_repeats >= _MOST_QUICK_REPEATS:
         return
+    influence = _influence(event)
     if event.is_new_item:
         add_item(state.embeddings, event)
-    else:
-        _compare(state, query, event, pool)
+    elif influence > _LEAST_INFLUENCE:
+        _compare(state, query, event, pool, influence)
     state.tallies[REPEATS] += event.is_repeat
-    count(state.activity, event, pool.size)
+    note_praise(state, event, influence)
+    count(state.activity, event, influence, pool.size)
     state.scorer.priors[event.item] = prior_of(state, event.item)
-    if event.popularity_weight > 0:
-        count_pairs(state.cooccurrence, state.activity, query, event)
+    if event.popularity_weight > 0 and influence > _LEAST_INFLUENCE:
+        weight = influence * event.popularity_weight
+        count_pairs(state.cooccurrence, state.activity, query, event, weight)
+
+
+@unlearns(BlendState)
+def _unlearn(state: BlendState, user: int, event: Event, pool: Pool) -> None:
+    discount(state.activity, event, _influence(event))
+    state.scorer.priors[event.item] = prior_of(state, event.item)

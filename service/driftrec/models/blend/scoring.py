@@ -7,16 +7,18 @@ from driftrec.kernels.jit import inlined, unsigned
 from driftrec.kernels.keys import item_of, key_of
 from driftrec.kernels.lanes import assume_width, load, store, total
 from driftrec.kernels.vectors import dots, prefetch_row
-from driftrec.models.base import Query, prepares, rescores
+from driftrec.models.base import ALIKE, TOGETHER, Query, prepares, rescores
 from driftrec.models.blend.activity import as_features, counts_of, draw_chances, now
 from driftrec.models.blend.context import describe_query, recency_bucket
 from driftrec.models.blend.embeddings import BRIEF, LONG, set_query
 from driftrec.models.blend.features import COLUMN, COUNT_LANES, FIRST_SUM, SUM_LANES
+from driftrec.models.blend.likeness import prepare_alike, rescore_alike
 from driftrec.models.blend.network import correct
+from driftrec.models.blend.opinions import add_opinions, heed_opinions
 from driftrec.models.blend.state import AFFINITY_SCALE, REPEATS, BlendState
 from driftrec.models.blend.sums import gather, set_bases, sums_of
 
-_LIKENESS_PRIOR = 0.25  # what is left of popularity in a list of similar items
+_TOGETHER_PRIOR = 0.25  # what is left of popularity among the items taken with one
 
 
 @inlined
@@ -37,10 +39,15 @@ def prior_of(state: BlendState, item: int) -> np.float32:
 @prepares(BlendState)
 def _prepare(state: BlendState, query: Query) -> bool:
     scorer, mix, time = state.scorer, state.mix.values, now(state.activity)
-    if query.likeness:
-        scorer.prior_weight[0] = _LIKENESS_PRIOR
+    if query.purpose == ALIKE:
+        if query.length:
+            prepare_alike(state, unsigned(query.past.items[0]))
+        return True
+    if query.purpose == TOGETHER:
+        scorer.prior_weight[0] = _TOGETHER_PRIOR
     brief, long = mix[0, COLUMN.brief_affinity], mix[0, COLUMN.long_affinity]
     set_query(state.embeddings, scorer, query, brief * AFFINITY_SCALE, long * AFFINITY_SCALE)
+    heed_opinions(state, query)
     gather(state.sums, scorer, state.cooccurrence, query, time, state.tallies[REPEATS] > 0)
     set_bases(state.sums, scorer, mix, row_for_sums(state, query))
     describe_query(state.network.context, state.activity, state.cooccurrence, query, time)
@@ -111,9 +118,13 @@ def add_network(state: BlendState, count: int) -> None:
 @rescores(BlendState)
 def _rescore(state: BlendState, query: Query, keys: Array, count: int) -> None:
     table = state.table
+    if query.purpose == ALIKE:
+        rescore_alike(state, keys, count)
+        return
     for row in range(count):
         table.items[row] = item_of(keys[row])
     fill_table(state, query, count)
     add_network(state, count)
+    add_opinions(state, query, count)
     for row in range(count):
         keys[row] = key_of(table.scores[row], table.items[row])

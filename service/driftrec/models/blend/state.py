@@ -56,6 +56,7 @@ class BlendState(NamedTuple):
     network: Network
     negatives: Negatives
     table: CandidateTable
+    usual_praise: Fixed  # its recent mean over all events
     tallies: Fixed  # events that the mix has learned from, and repeats
 
 
@@ -77,5 +78,6 @@ def new_state(params: BlendParams) -> BlendState:
         network=new_network(rows),
         negatives=new_negatives(params.negatives, len(sums.rows)),
         table=CandidateTable(zeros(rows, np.int32), features, *columns),
+        usual_praise=zeros(1, np.float64),
         tallies=zeros(2, np.int64),
     )
