@@ -1,10 +1,10 @@
-# Each target sets up what it needs. A fresh machine needs only Python 3.11+ and make.
+# Each target sets up what it needs. A fresh machine needs only Python 3.11 to 3.14 and make.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 
-.PHONY: demo test lint format constraints clean
+.PHONY: demo test test-oldest lint format constraints clean
 
 demo: $(VENV)/.run
 	$(BIN)/driftrec demo $(ARGS)
@@ -12,6 +12,13 @@ demo: $(VENV)/.run
 test: $(VENV)/.dev
 	@sh .ci/system-packages
 	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
+
+# Runs the tests on the lowest version of each dependency that pyproject.toml allows.
+test-oldest:
+	$(PYTHON) -m venv .venv-oldest
+	.venv-oldest/bin/pip install -qq --editable '.[dev]' \
+		$$(sed -n '/^dependencies/,/^]/s/ *"\([^>]*\)>=\([^,"]*\).*/\1==\2/p' pyproject.toml)
+	.venv-oldest/bin/python -m pytest -n 2 --dist worksteal -W ignore::DeprecationWarning $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -31,9 +38,13 @@ constraints:
 		--exclude driftrec --exclude pip --exclude setuptools > constraints.txt
 
 clean:
-	rm -rf $(VENV) .hypothesis .*_cache
+	rm -rf $(VENV) .venv-oldest .hypothesis .*_cache
 
 $(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))' || { \
+		echo "driftrec needs Python 3.11 to 3.14. Name one, as in: make demo PYTHON=python3.13"; exit 1; }
+	@$(PYTHON) -c 'import platform as p, sys; sys.exit((p.system(), p.machine()) == ("Darwin", "x86_64"))' || { \
+		echo "numba has no wheels for Intel Macs or for Rosetta. Use: docker compose up"; exit 1; }
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.run: pyproject.toml constraints.txt | $(BIN)/python

@@ -24,7 +24,7 @@ from driftrec.store.codec import decode_entry
 from driftrec.store.redis import RedisStore
 from driftrec.store.sqlite import SqliteStore
 from loadtest.processes import Bench
-from loadtest.workload import USERS, Writers, export, lists, wait_for_builds
+from loadtest.workload import USERS, Writers, export, facts_among, lists, wait_for_builds
 
 
 class CleanFold:
@@ -59,7 +59,7 @@ class CleanFold:
         wait_for_builds(service)
         requests = [ListRequest(now=time.time(), user=f"u{user}", n=20) for user in range(USERS)]
         assert lists(service) == msgspec.to_builtins(list(map(self.engine.recommend, requests)))
-        assert export(service) == [row for rows in self.engine.export() for row in rows]
+        assert export(service) == facts_among(row for rows in self.engine.export() for row in rows)
 
 
 def add_bulk(service, events):

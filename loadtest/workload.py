@@ -116,7 +116,12 @@ class Writers:
 
 
 def export(service):
-    return [json.loads(line) for line in service.http.get("/export").content.splitlines()[1:]]
+    """Its items, events and merges."""
+    return facts_among(map(json.loads, service.http.get("/export").content.splitlines()))
+
+
+def facts_among(rows):
+    return [row for row in rows if row.get("kind") in (None, "item", "merge")]
 
 
 def lists(service, users=USERS, **options):

@@ -22,10 +22,11 @@ from driftrec.kernels.arrays import Array, copy_of, finish
 from driftrec.models import DEFAULT_MODEL
 from driftrec.models.base import NEXT_ITEMS
 from driftrec.schema.events import COLUMNS, parse_columns
-from driftrec.schema.fields import DEFAULT_NAME, MAX_LIST, Id, Time, parse_id, parse_type
+from driftrec.schema.fields import DEFAULT_NAME, MAX_LIST, Id, parse_id, parse_type
 from driftrec.schema.lists import Entry, Likeness, ListRequest, parse_list_options
 from driftrec.schema.ratings import FIVE_STARS, parse_scale
 from driftrec.schema.records import Configure
+from driftrec.schema.times import Time
 
 _COLUMN_OF = {column.field: name for name, column in COLUMNS.items()}
 

@@ -32,6 +32,7 @@ class Reference:
         self.listable = set()  # catalogued, or learned from
         self.aliases = {}
         self.erased_items = set()
+        self.users, self.erased_users = set(), set()  # the second keeps those who came back
 
     def resolve(self, user):
         return self.aliases.get(user, user)
@@ -82,6 +83,7 @@ class Calls(RuleBasedStateMachine):
         self.service.post("/events", body)
         for user, item, kind in batch:
             self.reference.events.append((self.reference.resolve(user), item, kind))
+            self.reference.users.add(self.reference.resolve(user))
             self.reference.items.setdefault(item, {})
             if DEFAULT_WEIGHTS.get(kind, 1) > 0:
                 self.reference.listable.add(item)
@@ -112,15 +114,23 @@ class Calls(RuleBasedStateMachine):
         )
         is_refused = guest in reference.aliases and reference.aliases[guest] != into
         assert status == (409 if is_refused else 200)
-        if guest not in reference.aliases and guest != into:
+        gone = reference.erased_users - reference.users - reference.aliases.keys()
+        is_stale = guest not in reference.users and gone & {guest, into}
+        if guest not in reference.aliases and guest != into and not is_stale:
+            reference.users = reference.users - {guest} | {into}
             moved = [name for name, user in reference.aliases.items() if user == guest]
             reference.aliases |= dict.fromkeys([guest, *moved], into)
             reference.events = [(reference.resolve(u), i, t) for u, i, t in reference.events]
 
     @rule(user=users)
     def erase_user(self, user):
-        self.service.call("DELETE", f"/users/{user}{self.suffix}")
-        reference, user = self.reference, self.reference.resolve(user)
+        answer, reference = self.service.http.delete(f"/users/{user}{self.suffix}"), self.reference
+        assert answer.status_code == (409 if user in reference.aliases else 200)
+        if user in reference.aliases:
+            assert repr(reference.resolve(user) + self.suffix) in answer.text
+            return
+        reference.erased_users |= {user, *(x for x, of in reference.aliases.items() if of == user)}
+        reference.users.discard(user)
         reference.events = [event for event in reference.events if event[0] != user]
         reference.aliases = {name: of for name, of in reference.aliases.items() if of != user}
 
@@ -177,6 +187,8 @@ class Calls(RuleBasedStateMachine):
 
 def test_lists_follow_the_reference(start_service):
     service = start_service()
+    # With so many other ids, a few catalogued items cast no doubt on the rest.
+    service.post("/events", [{"user": 0, "item": n, "type": "impression"} for n in range(20)])
     run_state_machine_as_test(
         lambda: Calls(service), settings=settings(max_examples=40, stateful_step_count=40)
     )

@@ -160,9 +160,20 @@ def test_it_fits_a_phone_and_follows_the_colour_scheme(dashboard):
     assert brightness("dark") < 50 < 200 < brightness("light")
 
 
-def test_the_api_docs_load_nothing_from_other_hosts(page, service):
-    page.goto(f"{service.url}/docs", wait_until="networkidle")
+def test_the_api_docs_work_under_a_prefix_and_load_nothing_from_other_hosts(page, service):
+    def proxy(route):
+        path = route.request.url.removeprefix(service.url)
+        if not path.startswith("/shop/"):
+            return route.fulfill(status=404)
+        return route.fulfill(response=route.fetch(url=service.url + path.removeprefix("/shop")))
+
+    page.route("**", proxy)
+    page.goto(f"{service.url}/shop/docs")
     expect(page.locator(".opblock-summary-path").first).to_have_text("/events")
+    page.get_by_text("/health/live", exact=True).click()
+    page.get_by_role("button", name="Try it out").click()
+    page.get_by_role("button", name="Execute").click()
+    expect(page.locator(".live-responses-table tbody .response-col_status")).to_have_text("200")
 
 
 def test_a_locked_and_empty_service_through_its_first_event_and_an_outage(page, start_service):

@@ -2,7 +2,8 @@ import numba
 import numpy as np
 import pytest
 
-from driftrec.kernels import draws, lanes, vectors
+from driftrec.errors import DriftrecError
+from driftrec.kernels import draws, lanes, self_check, vectors
 
 RANDOM = np.random.default_rng(0)
 
@@ -64,3 +65,16 @@ def test_draws_are_even_and_depend_on_the_stream():
     np.testing.assert_allclose(np.bincount(wholes.astype(int)), 2000, rtol=0.07)
     np.testing.assert_allclose(np.quantile(fractions, [0, 0.3, 1]), [0, 0.3, 1], atol=0.01)
     assert drawn(np.uint64(1), 5) != drawn(np.uint64(2), 5)
+
+
+def test_the_start_check_passes_here_and_would_notice_a_misordered_pack(monkeypatch):
+    self_check.check_vector_operations()
+    operate = self_check._operate
+
+    def misordered(matrix, cells, found, places):
+        operate(matrix, cells, found, places)
+        places[:2] = places[1::-1]
+
+    monkeypatch.setattr(self_check, "_operate", misordered)
+    with pytest.raises(DriftrecError, match="'pack, of places' wrongly"):
+        self_check.check_vector_operations()

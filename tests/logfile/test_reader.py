@@ -213,6 +213,8 @@ REFUSED = [
     ("user,item,date\na,b,31/01/2024\na,b,01/31/2024\n", "line 3.*not a date"),
     ('Title\n\nuser,item,time,note\na,b,1,"x\ny"\n\na,b,soon,\n', "line 7: the time 'soon'"),
     ("user,item,time\na,b,1\na,b,\n", "line 3: the time '' is empty"),
+    ("user,item,time\na,b,2024-01-31\na,b,7\n", "line 3.*small number among dates"),
+    ("user,item,time\na,b,2024-01-31 12:00 IST\n", "line 2.*not a date"),
     ("user,item,time\na,b,nan\n", "line 2.*not a date"),
     ("user,item\na,b\na,b,c\n", "line 3: more than 2 cells"),
     ("user,item\n" + "a,b\n\n" * 60 + "a,b,c,d,e\n", "line 122: more than 2 cells"),
@@ -282,10 +284,10 @@ def test_an_export_is_replayed_in_time_order_and_restored_in_stored_order(saved)
     replayed, restored = read_log(path), read_log(path, restoring=True)
     assert pairs(restored) == pairs(replayed)[::-1] == [("1.0", " a"), ("NaN", "b")]
     assert replayed.skipped == 0
-    assert [(item["item"], item["title"], item["hidden"]) for item in restored.items] == [
+    assert [(item.item, item.title, item.hidden) for item in restored.export.items] == [
         ("a", "A", True)
     ]
-    assert [(merge.guest, merge.into) for merge in restored.merges] == [("guest", "1.0")]
+    assert [(merge.guest, merge.into) for merge in restored.export.later] == [("guest", "1.0")]
 
 
 @pytest.mark.parametrize("separator", ",;\t|")
@@ -320,3 +322,8 @@ def test_ctrl_c_during_a_query_is_a_keyboard_interrupt(saved):
     with pytest.raises(KeyboardInterrupt):
         read_slowly()
     signal.signal(signal.SIGUSR1, before)
+
+
+def test_a_small_gzip_that_unpacks_to_a_huge_file_is_refused(saved):
+    with pytest.raises(InputError, match="200 times its size"):
+        read_log(saved(gzip.compress(b"user,item\n" + b"a,b\n" * 3_000_000)))

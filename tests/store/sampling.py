@@ -11,10 +11,10 @@ import msgspec
 
 from driftrec import Recommender
 from driftrec.engine import snapshot
-from driftrec.logfile import export
+from driftrec.schema import exports
 from driftrec.store import base
 from loadtest.processes import Bench
-from loadtest.workload import wait_for_builds
+from loadtest.workload import export, wait_for_builds
 
 FOLDER = Path(__file__).parent / "samples"
 CURRENT = FOLDER / f"store-{base.FORMAT}-facts-{snapshot.FORMAT}"
@@ -83,12 +83,12 @@ def main():
             service.call("DELETE", "/models/dropped")
             service.call("PUT", "/settings", json={"max_users": 1000})
             write_every_kind_of_record(service, "log")
-            exported = service.http.get("/export").content
+            exported, facts = service.http.get("/export").content, export(service)
             service.kill()
         shutil.copytree(embedded.data_dir, CURRENT / "embedded")
         (CURRENT / "redis.msgpack").write_bytes(dump_redis(redis.client))
-        (CURRENT / "facts.jsonl").write_bytes(exported.partition(b"\n")[2])
-        (FOLDER / f"export-{export.FORMAT}.jsonl").write_bytes(exported)
+        (CURRENT / "facts.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(facts))
+        (FOLDER / f"export-{exports.FORMAT}.jsonl").write_bytes(exported)
         save_recommender(CURRENT / "recommender.npz")
 
 

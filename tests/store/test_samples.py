@@ -7,8 +7,8 @@ import pytest
 
 from driftrec import Recommender
 from driftrec.cli import run
-from driftrec.logfile.export import FORMAT as EXPORT_FORMAT
-from loadtest.workload import export, wait_for_builds
+from driftrec.schema.exports import FORMAT as EXPORT_FORMAT
+from loadtest.workload import export, facts_among, wait_for_builds
 from tests.store.sampling import CURRENT, FOLDER, load_redis
 
 
@@ -62,6 +62,6 @@ def test_an_export_of_each_format_restores(start_service, number):
     sample = FOLDER / f"export-{number}.jsonl"
     header, *facts = map(json.loads, sample.read_bytes().splitlines())
     assert header["format"] == number
-    service = start_service("--model", "popular", env={"DRIFTREC_RATING_SCALE": "1,10"})
+    service = start_service("--model", "popular")
     assert run(["send", str(sample), "--url", service.url]) == 0
-    assert export(service) == facts
+    assert export(service) == facts_among(facts)

@@ -33,6 +33,9 @@ class Access:
             is_bearer = scheme.lower() == b"bearer"
             return self._levels.get(sha256(key.strip()).digest(), NONE) if is_bearer else NONE
 
+        if scope["path"].startswith("/health/"):  # probes call by the pod's address
+            return NONE
+
         # A page on another site can make a browser call us, even by a name that it points here.
         host, origin = headers.get(b"host", b"localhost"), headers.get(b"origin")
         if not self._any_host and not _is_ours(host, self._names):

@@ -16,6 +16,7 @@ from driftrec.errors import (
     InputError,
     OverloadedError,
     TooLargeError,
+    UnavailableError,
 )
 
 log = logging.getLogger(__name__)
@@ -44,6 +45,9 @@ def refusal(error: Exception) -> Answer:
     headers: Mapping[str, str] = {}
     if isinstance(error, ClientDisconnect):
         error = InputError("the body ended early")
+    if isinstance(error, MemoryError):
+        log.error("a request ran out of memory: %s", error)
+        error = UnavailableError("the service is out of memory")
     if isinstance(error, DriftrecError):
         status, details = _STATUSES.get(type(error), 503), error.describe()
         headers = {"Retry-After": "1"} if status in (429, 503) else {}

@@ -6,6 +6,7 @@ from time import perf_counter
 from typing import Any
 
 from fastapi import Depends, FastAPI, Request, Response
+from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import FileResponse
 from fastapi.routing import APIRoute
 from fastapi.staticfiles import StaticFiles
@@ -97,7 +98,9 @@ def create_app() -> FastAPI:
         title="driftrec",
         version=__version__,
         description="Post events, and get lists that already reflect them.",
+        docs_url=None,
         redoc_url=None,
+        servers=[{"url": "./"}],
         static_url="/docs/static",
         redirect_slashes=False,
         exception_handlers=dict.fromkeys(failures, refuse),
@@ -111,6 +114,17 @@ def create_app() -> FastAPI:
     @app.get("/", include_in_schema=False)
     async def dashboard() -> FileResponse:
         return FileResponse(_DASHBOARD / "index.html")
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> Response:
+        """Every address is relative, so that it works under a proxy's prefix."""
+        return get_swagger_ui_html(
+            openapi_url="openapi.json",
+            title="driftrec API",
+            swagger_js_url="docs/static/swagger-ui-bundle.js",
+            swagger_css_url="docs/static/swagger-ui.css",
+            swagger_favicon_url="static/icon.svg",
+        )
 
     def openapi(generate: Callable[[], dict[str, Any]] = app.openapi) -> dict[str, Any]:
         key = {"type": "http", "scheme": "bearer", "description": "The api key or the admin key"}

@@ -5,6 +5,7 @@ import gc
 import logging
 import multiprocessing
 import os
+import resource
 import signal
 import socket
 import sys
@@ -15,7 +16,7 @@ import uvicorn
 import uvloop
 
 from driftrec.api.app import Gate
-from driftrec.api.protocol import Http
+from driftrec.api.protocol import IDLE_SECONDS, SPARE_CONNECTIONS, Http
 from driftrec.runtime.counters import SharedCounters
 from driftrec.runtime.service import Service
 from driftrec.runtime.settings import Settings
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 MAX_CONNECTIONS = 10_000
+_OTHER_FILES = 128  # for the store, snapshots and replays
 _DRAIN_SECONDS = 5
 
 
@@ -67,10 +69,23 @@ def _config(service: Service) -> uvicorn.Config:
         access_log=False,  # paths hold users' ids
         proxy_headers=False,
         server_header=False,
-        limit_concurrency=MAX_CONNECTIONS,
-        timeout_keep_alive=75,  # longer than load balancers keep theirs
+        limit_concurrency=_connection_limit() + SPARE_CONNECTIONS,
+        timeout_keep_alive=IDLE_SECONDS,
         timeout_graceful_shutdown=_DRAIN_SECONDS,
     )
+
+
+def _connection_limit() -> int:
+    """Takes as many open files as the system allows; the usual soft limit is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    files = MAX_CONNECTIONS + _OTHER_FILES
+    files = files if hard == resource.RLIM_INFINITY else min(files, hard)
+    if soft != resource.RLIM_INFINITY and soft < files:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (files, hard))
+    limit = max(files - _OTHER_FILES, files // 4)
+    if limit < MAX_CONNECTIONS:
+        log.warning("with %d open files allowed, the service holds %d connections", files, limit)
+    return limit
 
 
 def _stop_on_signals(service: Service, server: uvicorn.Server) -> None:

@@ -55,6 +55,9 @@ def run(arguments: list[str]) -> int:
     except (DriftrecError, OSError) as error:
         say(f"error: {error}")
         return 1
+    except MemoryError as error:
+        say(f"error: out of memory: {error}")
+        return 1
 
 
 def main() -> None:

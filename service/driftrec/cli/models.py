@@ -24,9 +24,11 @@ def describe_kinds(
     if context.invoked_subcommand:
         return
     from driftrec.engine.warm_up import warm_up
+    from driftrec.kernels.self_check import check_vector_operations
     from driftrec.models import DEFAULT_MODEL, MODELS
 
     if compile_all:
+        check_vector_operations()
         for name in (name for name, model in MODELS.items() if model.online):
             say(f"Compiling {name}")
             warm_up(name)

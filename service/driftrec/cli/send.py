@@ -32,7 +32,7 @@ def send(
 ) -> None:
     """Feed a log, an export or a catalogue to the service.
 
-    Sending a log again resumes it, and learns nothing twice.
+    Events that the service already holds are skipped.
     """
     from driftrec.client import Client
 
@@ -54,6 +54,7 @@ def _send_catalogue(client: "Client", file: str, reading: dict[str, Any]) -> Non
 
 
 def _send_log(client: "Client", file: str, reading: dict[str, Any]) -> None:
+    from driftrec.client.restoring import restore
     from driftrec.logfile import read_log
 
     try:
@@ -64,21 +65,28 @@ def _send_log(client: "Client", file: str, reading: dict[str, Any]) -> None:
             raise InputError(f"{error}. For a catalogue, pass --items") from None
         raise
     say_how_log_was_read(read.summary())
+    with progress_bars("Sending") as advance:
+
+        def progress(done: int) -> None:
+            advance("Sending", done, len(read.log))
+
+        if export := read.export:
+            receipt, took_settings = restore(client, read.log, export, progress)
+        else:
+            receipt = client.send_log(read.log, progress=progress)
+
     if any(read.log.type_names):
         _say_types(read.log, client.settings()["event_weights"])
-    with progress_bars("Sending") as advance:
-        client.put_items(read.items)
-        receipt = client.send_log(
-            read.log, progress=lambda done: advance("Sending", done, len(read.log))
-        )
-        for merge in read.merges:
-            client.merge(merge.guest, merge.into)
-
     sent = count(receipt.accepted, "event")
-    if read.items or read.merges:
-        sent += f", {count(len(read.items), 'item')} and {count(len(read.merges), 'merge')}"
+    if export and (export.items or export.merges):
+        sent += f", {count(len(export.items), 'item')} and {count(export.merges, 'merge')}"
     known = f" The service already had {receipt.duplicates:,}." if receipt.duplicates else ""
-    print(f"Sent {sent}.{known}")
+    dropped = f" Retention has dropped {count(receipt.dropped, 'event')}." * (receipt.dropped > 0)
+    print(f"Sent {sent}.{known}{dropped}")
+    if export and export.header.settings and not took_settings:
+        say(
+            "The service was not empty, so it keeps its own settings, models and catalogue entries."
+        )
 
 
 def _say_types(log: "Log", weights: dict[str, float]) -> None:

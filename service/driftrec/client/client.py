@@ -12,6 +12,7 @@ import msgspec
 from driftrec.client.connection import Connection, NotFoundError, error_from
 from driftrec.client.receipt import Receipt
 from driftrec.errors import DriftrecError, InputError, UnavailableError
+from driftrec.schema.events import RETRY_PREFIX
 from driftrec.schema.fields import Id, parse_id, parse_model_name
 from driftrec.schema.lists import Listing
 from driftrec.schema.models import ModelStatus
@@ -26,6 +27,7 @@ Answer = TypeVar("Answer")
 # With every field at its limit, a batch still fits in one request.
 _EVENTS_A_BATCH = 5_000
 _ITEMS_A_BATCH = 1_000
+_FACTS_A_BATCH = 250
 _POLL_SECONDS = 0.1
 
 
@@ -60,7 +62,7 @@ class Client:
 
     def send(self, events: Row | Iterable[Row]) -> Receipt:
         """Store and learn one event or many. Those without an `id` get one, for the retries."""
-        prefix = secrets.token_urlsafe(12)
+        prefix = RETRY_PREFIX + secrets.token_urlsafe(12)
         identified = (
             event if event.get("id") is not None else {**event, "id": f"{prefix}{number}"}
             for number, event in enumerate(_one_or_many(events))
@@ -74,18 +76,27 @@ class Client:
         digest: str | None = None,
         progress: Callable[[int], None] | None = None,
     ) -> Receipt:
-        """Send a log from where it last stopped; the events before that count as duplicates.
+        """Send the events of a log that the service does not hold. The others are duplicates.
 
-        The service keeps the place by `digest`, which defaults to the log's own.
+        It resumes where it last stopped, which the service knows by `digest`, or the log's own.
         """
         digest = digest or log.digest()
         done = self._call(Json, "GET", f"/uploads/{digest}")["rows"]
         receipt = Receipt(duplicates=done)
         scale = "{},{}".format(*log.rating_scale) if "ratings" in log.numbers else None
+        file, occurrences = (
+            {"upload": digest, "rating_scale": scale, "skip_held": True},
+            log.occurrences(),
+        )
         for start in range(done, len(log), _EVENTS_A_BATCH):
             stop = min(start + _EVENTS_A_BATCH, len(log))
-            query = _given({"upload": digest, "start": start, "rating_scale": scale})
-            receipt += self._call(Receipt, "POST", "/events", log.events(start, stop), params=query)
+            events, query = (
+                log.events(start, stop),
+                _given(file | {"start": start, "last": stop == len(log)}),
+            )
+            for row in occurrences[start:stop].nonzero()[0].tolist():
+                events[row]["occurrence"] = int(occurrences[start + row])
+            receipt += self._call(Receipt, "POST", "/events", events, params=query)
             if progress:
                 progress(stop)
         return receipt
@@ -93,6 +104,10 @@ class Client:
     def put_items(self, items: Row | Iterable[Row]) -> Receipt:
         """Set the given fields of one catalogue item or many."""
         return self._in_batches("PUT", "/items", _one_or_many(items), _ITEMS_A_BATCH)
+
+    def restore_facts(self, rows: Iterable[object]) -> Receipt:
+        """Add those of an export's rows, other than its events, that the service lacks."""
+        return self._in_batches("POST", "/restore", rows, _FACTS_A_BATCH)
 
     def merge(self, guest: Id, into: Id) -> Receipt:
         """Move a guest's history to a user."""

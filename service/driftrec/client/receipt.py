@@ -10,6 +10,7 @@ class Receipt(Struct, frozen=True):
     duplicates: int = 0
     updated: int = 0  # items
     offset: str | None = None
+    dropped: int = 0  # events that retention dropped meanwhile
 
     def __add__(self, later: "Receipt") -> "Receipt":
         return Receipt(
@@ -17,4 +18,5 @@ class Receipt(Struct, frozen=True):
             self.duplicates + later.duplicates,
             self.updated + later.updated,
             later.offset,
+            self.dropped + later.dropped,
         )

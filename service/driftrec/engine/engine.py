@@ -1,5 +1,6 @@
 """The fold: the one place where a record changes state."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -8,7 +9,8 @@ from msgspec import UNSET, Struct, structs
 from driftrec.engine.facts import describe, removal
 from driftrec.engine.facts.events import Row
 from driftrec.engine.facts.facts import Facts
-from driftrec.engine.facts.retention import Retention, clock_step
+from driftrec.engine.facts.held import find_held
+from driftrec.engine.facts.retention import Limits, Retention
 from driftrec.engine.learners.inputs import Weighting
 from driftrec.engine.learners.lateness import Lateness
 from driftrec.engine.learners.models import Models
@@ -16,7 +18,9 @@ from driftrec.engine.queries.lists import make_list
 from driftrec.kernels.arrays import Steps, finish, spans
 from driftrec.schema.event_types import DEFAULT_WEIGHTS
 from driftrec.schema.events import Events
+from driftrec.schema.exports import FORMAT, Header
 from driftrec.schema.fields import DEFAULT_NAME
+from driftrec.schema.items import ItemChange
 from driftrec.schema.lists import Listing, ListRequest
 from driftrec.schema.ratings import FIVE_STARS, Scale
 from driftrec.schema.records import (
@@ -29,16 +33,19 @@ from driftrec.schema.records import (
     ItemChanges,
     Merge,
     Record,
+    Restore,
 )
 
 MAX_EVENTS = 2_000_000_000  # positions have 31 bits, and other replicas may be appending too
 _ROWS_A_STEP = 2000
 _CHANGES_A_STEP = 200
+_FEWEST_ERASED_ITEMS = 1000  # that are worth a build
 
 
 class Outcome(NamedTuple):
     dropped: Sequence[int] = ()  # the rows of an Events record that were duplicates
-    conflict: str | None = None  # why a merge was refused
+    conflict: str | None = None  # why a merge or an erasure was refused
+    retired: int = 0  # events that retention has dropped
 
 
 class StoredSettings(Struct, frozen=True):
@@ -46,10 +53,28 @@ class StoredSettings(Struct, frozen=True):
     max_users: int | None = None
     idle_seconds: float | None = None
     rating_scale: Scale = FIVE_STARS
+    max_age_seconds: float | None = None
+
+    def described(self) -> Row:
+        """As `PUT /settings` takes them."""
+        fields = structs.asdict(self)
+        return {"event_weights": fields.pop("weights"), **fields}
+
+    @property
+    def limits(self) -> Limits:
+        age = self.max_age_seconds or math.inf
+        return Limits(self.max_users or math.inf, min(self.idle_seconds or math.inf, age), age)
 
     @property
     def weighting(self) -> Weighting:
         return Weighting(self.weights, self.rating_scale)
+
+
+class Reclaiming(Struct, frozen=True):
+    """The first `items` erased slots are free once every model is from this build or later."""
+
+    items: int = 0
+    build: int = 0
 
 
 class Engine:
@@ -64,26 +89,29 @@ class Engine:
         self.settings = StoredSettings(DEFAULT_WEIGHTS)
         self.lateness = Lateness()
         self.retention = Retention()
+        self.reclaiming = Reclaiming()
 
     def apply(self, record: Record) -> Steps[Outcome]:
         """Apply a record in short steps. Reads may run between them; another change may not."""
         facts, models, outcome = self.facts, self.models, Outcome()
         match record:
             case Events():
-                outcome = Outcome(dropped=(yield from self._add_events(record)))
+                outcome = yield from self._add_events(record)
             case ItemChanges(changes):
-                yield from self._reserve(items=len(changes))
-                for span in spans(len(changes), _CHANGES_A_STEP):
-                    for change in changes[span]:
-                        facts.catalogue.update(facts.items.add(change["item"]), change)
-                    yield
+                yield from self._change_items(changes)
             case Merge():
-                yield from self._reserve(users=1)
-                outcome = Outcome(conflict=(yield from removal.merge(facts, record, models.follow)))
+                outcome = Outcome(conflict=(yield from self._merge(record)))
             case EraseUser():
-                yield from removal.erase_user(facts, record, models.follow)
+                outcome = Outcome(
+                    conflict=(yield from removal.erase_user(facts, record, models.follow))
+                )
             case EraseItem():
                 yield from removal.erase_item(facts, record, models.follow)
+                waiting = len(facts.erased_items) - self.reclaiming.items
+                if waiting >= max(_FEWEST_ERASED_ITEMS, facts.item_count):
+                    yield from self._rebuild_all()
+            case Restore():
+                yield from self._restore(record)
             case Configure():
                 yield from self._configure(record)
             case BuildModel(name, spec):
@@ -92,9 +120,14 @@ class Engine:
                 models.named[name].end_build(number, error)
             case DropModel(name):
                 models.drop(name)
-        facts.catalogue.judge_coverage(len(facts.items.names))
-        if 3 * facts.events.gone > facts.events.length and not any(models.builds()):
-            yield from models.compact()  # which would move the events from under a build
+        if self.reclaiming.items and models.are_all_from(self.reclaiming.build):
+            facts.free_erased_items(self.reclaiming.items)
+            self.reclaiming = Reclaiming()
+        facts.catalogue.judge_coverage(facts.item_count)
+        if not any(models.builds()):  # these would take events and types from under a build
+            facts.free_unused_types()
+            if 3 * facts.events.gone > facts.events.length:
+                yield from models.compact()
         return outcome
 
     def finish_builds(self) -> None:
@@ -127,31 +160,55 @@ class Engine:
         if facts.events.columns is not columns or facts.catalogue.expiry is not expiry:
             self.models.refresh()
 
-    def _add_events(self, events: Events) -> Steps[list[int]]:
-        facts, step = self.facts, clock_step(self.settings.idle_seconds)
-        if dropped := facts.duplicates.sift(events):
-            skipped = set(dropped)
-            events = events.select([row not in skipped for row in range(len(events))])
+    def _add_events(self, events: Events) -> Steps[Outcome]:
+        facts, step, upload = self.facts, self.settings.limits.clock_step, events.upload
+        dropped, known = facts.duplicates.sift(events)
+        dropped.update((yield from find_held(facts, events, known)))
+        if dropped:
+            events = events.select([row not in dropped for row in range(len(events))])
         for span in spans(len(events), _ROWS_A_STEP):
             part = events if len(events) <= _ROWS_A_STEP else events.select(span)
-            start, types = facts.events.length, len(facts.types.names)
+            start, types = facts.events.length, facts.types.used
             yield from self._reserve(len(part), len(part), part)
             self.lateness.late += facts.append(part, step)
-            if len(facts.types.names) > types:
+            if facts.types.used > types:
                 self.models.refresh()
             yield from self.models.learn(start, facts.events.length)
         self.retention.note_host_time(events.received, step)
-        yield from self._retire()
+        if upload and upload.is_last:  # so that its sender hears of all that is dropped
+            self.retention.sweep_soon()
+        retired = yield from self._retire()
         self.lateness.events += len(events)
         if self.lateness.calls_for_build(facts.events.count):
             yield from self._rebuild_all()
-        return dropped
+        return Outcome(sorted(dropped), retired=retired)
+
+    def _change_items(self, changes: list[ItemChange]) -> Steps[None]:
+        yield from self._reserve(items=len(changes))
+        for span in spans(len(changes), _CHANGES_A_STEP):
+            for change in changes[span]:
+                self.facts.catalogue.update(self.facts.items.add(change["item"]), change)
+            yield
+
+    def _merge(self, record: Merge) -> Steps[str | None]:
+        yield from self._reserve(users=1)
+        conflict = yield from removal.merge(self.facts, record, self.models.follow)
+        yield from self._retire()
+        return conflict
+
+    def _restore(self, record: Restore) -> Steps[None]:
+        missing = [item for item in record.items if removal.is_missing(self.facts, item["item"])]
+        yield from self._change_items(missing)
+        for merge in record.merges:
+            yield from self._merge(merge)
+            yield
+        yield from self.facts.duplicates.restore(record)
 
     def _configure(self, record: Configure) -> Steps[None]:
         changes = structs.asdict(self.differences(record))
         spec, changes = changes.pop("spec"), {k: x for k, x in changes.items() if x is not UNSET}
         self.settings = structs.replace(self.settings, **changes)
-        self.retention.swept = None
+        self.retention.sweep_soon()
         yield from self._retire()
         if changes.keys() & set(Weighting.__struct_fields__):
             yield from self._rebuild_all()
@@ -160,11 +217,14 @@ class Engine:
 
     def _rebuild_all(self) -> Steps[None]:
         self.lateness = Lateness()
+        self.reclaiming = Reclaiming(len(self.facts.erased_items), self.models.builds_called)
         return self.models.call_all_builds(self.settings.weighting)
 
-    def _retire(self) -> Steps[None]:
-        cap, idle = self.settings.max_users, self.settings.idle_seconds
-        return self.retention.apply(self.facts, cap, idle, self.models.follow)
+    def _retire(self) -> Steps[int]:
+        settings = self.settings
+        return self.retention.apply(
+            self.facts, settings.limits, settings.weights, self.models.follow
+        )
 
     def recommend(self, request: ListRequest) -> Listing:
         return make_list(self.facts, self.models.learner_of(request.model), request)
@@ -187,6 +247,10 @@ class Engine:
         status = default.status(DEFAULT_NAME)
         models = {"model": status.serving or status.spec, "models": self.models.statuses()}
         return describe.totals(self.facts, self.settings.weights) | models | default.curve.figures()
+
+    def export_header(self) -> Header:
+        specs = {name: model.wanted_spec for name, model in self.models.named.items()}
+        return Header(FORMAT, self.settings.described(), {k: x for k, x in specs.items() if x})
 
     def export(self) -> Iterator[list[Row]]:
         return describe.export(self.facts)

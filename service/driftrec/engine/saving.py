@@ -2,7 +2,7 @@
 
 import msgspec
 
-from driftrec.engine.engine import Engine, StoredSettings
+from driftrec.engine.engine import Engine, Reclaiming, StoredSettings
 from driftrec.engine.facts.retention import Retention
 from driftrec.engine.facts.saving import estimate_facts, load_facts, save_facts
 from driftrec.engine.learners.build import Recipe
@@ -23,6 +23,7 @@ class _Meta(msgspec.Struct):
     builds_called: int
     lateness: Lateness
     retention: Retention
+    reclaiming: Reclaiming
 
 
 def capture(engine: Engine) -> Snapshot:
@@ -31,7 +32,13 @@ def capture(engine: Engine) -> Snapshot:
     saved, learned = save_models(models, facts)
     stored = save_facts(facts, [build.journal.users for _, build in models.builds()])
     meta = _Meta(
-        FORMAT, engine.settings, saved, models.builds_called, engine.lateness, engine.retention
+        FORMAT,
+        engine.settings,
+        saved,
+        models.builds_called,
+        engine.lateness,
+        engine.retention,
+        engine.reclaiming,
     )
     arrays = prefixed("facts", stored) | prefixed("models", learned)
     return Snapshot(msgspec.to_builtins(meta), arrays)
@@ -51,6 +58,7 @@ def restore(snapshot: Snapshot) -> Engine:
         meta.settings, weights=DEFAULT_WEIGHTS | meta.settings.weights
     )
     engine.lateness, engine.retention = meta.lateness, meta.retention
+    engine.reclaiming = meta.reclaiming
     return engine
 
 
@@ -73,6 +81,7 @@ def _upgraded(snapshot: Snapshot) -> Snapshot:
             "builds_called": 1,
             "lateness": Lateness(events=len(arrays["facts.events.users"])),
             "retention": Retention(),
+            "reclaiming": Reclaiming(),
         }
         meta = meta | msgspec.to_builtins(added)
         arrays = arrays | {

@@ -13,6 +13,8 @@ def warm_up(spec: str) -> None:
     engine.finish_builds()
     finish(engine.apply(Events(["a", "b"], ["x", "y"], [0.0, 1.0], ids=["1", "2"])))
     finish(engine.apply(Merge("a", "b")))
+    finish(engine.apply(Events(["b"], ["x"], [0.0], ids=["1"], skips_held=True)))
+    finish(engine.apply(Configure(max_age_seconds=1e9)))
     for user in ("b", "stranger"):
         engine.recommend(ListRequest(user=user, now=0.0, seen_types=["view"]))
     finish(engine.apply(EraseItem("x", 0.0)))  # half of the events, which compacts them

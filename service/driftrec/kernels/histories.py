@@ -292,6 +292,48 @@ def drop_item(histories: Histories, items: Array, users: Array, item: int) -> No
             histories.blocks[user, kind, COUNT] = kept
 
 
+@inlined
+def _drop_older(histories: Histories, times: Array, user: int, kind: int, before: float) -> int:
+    start, count = (
+        histories.blocks[user, kind, FIRST_LINE] * WIDTH,
+        histories.blocks[user, kind, COUNT],
+    )
+    old = 0
+    while old < count and times[entry_of(histories, user, kind, old)[0]] < before:
+        old += 1
+    for index in range(count if old else 0):
+        later = index + old
+        histories.cells[start + index] = histories.cells[start + later] if later < count else 0
+    histories.blocks[user, kind, COUNT] -= old
+    return old
+
+
+@kernel
+def drop_before(
+    histories: Histories, items: Array, times: Array, first: int, stop: int, before: float
+) -> None:
+    """Take old events out of these users' lists. What is left says which items they have seen."""
+    blocks = histories.blocks
+    for user in range(first, stop):
+        dropped = _drop_older(histories, times, user, wide(POSITIVE), before)
+        if not dropped + _drop_older(histories, times, user, wide(OTHER), before):
+            continue
+        for kind in (SEEN_SET, BITMAP):
+            start = blocks[user, kind, FIRST_LINE] * WIDTH
+            for cell in range(start, start + blocks[user, kind, LINES] * WIDTH):
+                histories.cells[cell] = 0
+        blocks[user, SEEN_SET, COUNT] = 0
+        for kind in (OTHER, POSITIVE):  # a dislike leaves no earlier event positive
+            for index in range(blocks[user, kind, COUNT]):
+                position, is_marked = entry_of(histories, user, kind, index)
+                if kind == POSITIVE or is_marked:
+                    item = wide(items[position])
+                    value = item + 1 if kind == POSITIVE else -item - 1
+                    blocks[user, SEEN_SET, COUNT] += (
+                        _put(seen_by(histories, user), item, value) == 0
+                    )
+
+
 @kernel
 def renumber(histories: Histories, first: int, stop: int, new_positions: Array) -> None:
     """Give the events of these users their new positions."""

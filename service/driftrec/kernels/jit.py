@@ -1,18 +1,18 @@
-"""How kernels are compiled and cached.
+"""How kernels are compiled.
 
 Kernels run without numba's allocator. They cannot create arrays, and in return tuples of arrays
 pass through helpers with no reference counting.
 """
 
-import hashlib
 import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.extending import overload, register_jitable
+
+from driftrec.kernels.cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,28 +26,11 @@ unsigned = cast(Callable[[Any], int], np.uint32)
 wide = cast(Callable[[Any], int], np.int64)
 
 
-def _cache_folder() -> str:
-    """A folder for this exact source, since numba misses edits to the helpers of a kernel."""
-    package = Path(__file__).parent.parent
-    digest = hashlib.sha256(str(numba.config.BOUNDSCHECK).encode())
-    for pattern in ("kernels/*.py", "models/**/*.py", "engine/loops/*.py"):
-        for source in sorted(package.glob(pattern)):
-            digest.update(source.read_bytes())
-    home = os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser()
-    return str(Path(numba.config.CACHE_DIR or home, "driftrec", digest.hexdigest()[:16]))
-
-
-_CACHE_FOLDER = _cache_folder()
-
-
 def kernel(function: Function, *, nogil: bool = False) -> Function:
     """Compile a function that Python calls, and keep the result on disk."""
-    # The setting is global, so it is put back for other users of numba in this process.
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
-    try:
-        return cast(Function, numba.njit(cache=True, nogil=nogil, **_OPTIONS)(function))
-    finally:
-        numba.config.CACHE_DIR = theirs
+    compiled = numba.njit(nogil=nogil, **_OPTIONS)(function)
+    compiled._cache = KernelCache(function)
+    return cast(Function, compiled)
 
 
 def threaded(function: Function) -> Function:

@@ -167,6 +167,23 @@ def _store(_: Any, array: Any, position: Any, lanes: Any) -> Any:
     return (types.void(array, position, _lanes), generate) if array.dtype == types.float32 else None
 
 
+def _compress(builder: Any, vector: Any, flags: Any, address: Any) -> None:
+    kind = ir.FunctionType(_INTS, [_INTS, flags.type, _INTS])
+    name = "llvm.experimental.vector.compress.v16i32"
+    compress = cgutils.get_or_insert_function(builder.module, kind, name)
+    builder.store(builder.call(compress, [vector, flags, _INTS(None)]), address, align=4)
+
+
+def _pack_one_by_one(builder: Any, vector: Any, flags: Any, address: Any) -> None:
+    """A lane with no flag leaves a zero, which the next lane writes over."""
+    builder.store(_INTS(None), address, align=4)
+    vector = builder.select(flags, vector, _INTS(None))
+    cell = builder.bitcast(address, _INT.as_pointer())
+    for lane in map(_INT, range(WIDTH)):
+        builder.store(builder.extract_element(vector, lane), cell)
+        cell = builder.gep(cell, [builder.zext(builder.extract_element(flags, lane), _INT)])
+
+
 def _pack(_: Any, array: Any, position: Any, source: Any, bits: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = values[2]
@@ -175,12 +192,11 @@ def _pack(_: Any, array: Any, position: Any, source: Any, bits: Any) -> Any:
             vector = builder.add(_repeat(builder, first), _INTS(list(range(WIDTH))))
         flags = builder.trunc(values[3], ir.IntType(WIDTH))
         flags = builder.bitcast(flags, ir.VectorType(ir.IntType(1), WIDTH))
-        arguments = [builder.bitcast(vector, _INTS), flags, _INTS(None)]
-        kind = ir.FunctionType(_INTS, [argument.type for argument in arguments])
-        name = "llvm.experimental.vector.compress.v16i32"
-        packed = builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
         address = builder.bitcast(_address(context, builder, signature, values), _INTS.as_pointer())
-        builder.store(packed, address, align=4)
+        # Only AVX-512 gains from LLVM's own operation, which it compiles wrongly for ARM's SVE.
+        has_instruction = "+avx512f" in context.codegen().magic_tuple()[2]
+        emit = _compress if has_instruction else _pack_one_by_one
+        emit(builder, builder.bitcast(vector, _INTS), flags, address)
         return builder.ctpop(values[3])
 
     return types.int64(array, position, source, types.int64), generate

@@ -34,3 +34,12 @@ def add_new(current: Array, previous: Array, digests: Array, repeated: Array) ->
                 current[cell] = digest
                 added += 1
     return added
+
+
+@kernel
+def look_up(current: Array, previous: Array, digests: Array, found: Array) -> None:
+    for index in range(len(digests)):
+        digest = digests[index]
+        found[index] = (
+            current[_cell(current, digest)] != 0 or previous[_cell(previous, digest)] != 0
+        )

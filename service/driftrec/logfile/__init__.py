@@ -1,7 +1,6 @@
 """Users' files and tables as columns of events, and generated logs."""
 
 from driftrec.logfile.catalogue import read_catalogue
-from driftrec.logfile.export import export_header
 from driftrec.logfile.generate import generate_catalogue, generate_log
 from driftrec.logfile.log import Log
 from driftrec.logfile.options import ReadOptions
@@ -13,7 +12,6 @@ __all__ = [
     "LogFile",
     "ReadOptions",
     "Source",
-    "export_header",
     "generate_catalogue",
     "generate_log",
     "read_catalogue",

@@ -3,7 +3,7 @@
 from driftrec.logfile.table import Table
 from driftrec.schema.fields import MAX_VALUE
 
-_MISSING = r"('na', 'n/a', '#n/a', 'nan', '-nan', 'null', 'none', '\n', '<na>')"
+MISSING = r"('na', 'n/a', '#n/a', 'nan', '-nan', 'null', 'none', '\n', '<na>')"
 
 
 def tidy_ids(table: Table, role: str) -> None:
@@ -14,7 +14,7 @@ def tidy_ids(table: Table, role: str) -> None:
         rf"regexp_full_match({cell}, '\d[.,]\d+[Ee]\+\d+')",
         "has lost digits to rounding; save the column as text",
     )
-    is_missing = f"lower({cell}) IN {_MISSING}"
+    is_missing = f"lower({cell}) IN {MISSING}"
     is_number = rf"regexp_full_match({cell}, '-?\d+(\.0+)?')"
     if table.first(role, f"NOT {is_number} AND NOT {is_missing}"):
         return
@@ -37,7 +37,7 @@ def parse_numbers(table: Table, role: str) -> str:
     number = as_number(cell)
     table.refuse(
         role,
-        f"NOT coalesce(abs({number}) <= {MAX_VALUE}, false) AND lower({cell}) NOT IN {_MISSING}",
+        f"NOT coalesce(abs({number}) <= {MAX_VALUE}, false) AND lower({cell}) NOT IN {MISSING}",
         f"is not a plain number up to {MAX_VALUE:,.0f}; "
         f"correct it, or leave the column out with --columns {role}=",
     )

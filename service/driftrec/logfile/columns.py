@@ -64,6 +64,7 @@ EVENTS = Schema(
                 r"(event|interaction|action|activity|behaviou?r|feedback)type",
                 r"type|event|eventname|interaction|action|activity|behaviou?r",
             ),
+            "id": ("eventid", "messageid", "insertid", "eventuuid", "uuid", "id"),
             "value": ("value", "eventvalue"),
             "rating": (rf"({_THING}|user|star)?rating", "ratings|stars|score|overall|vote"),
         },

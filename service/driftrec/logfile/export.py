@@ -1,67 +1,52 @@
-"""The export format: JSON Lines of a header, the catalogue, the events and the merges.
-
-Every row but an event has a `kind`. Users keep exports, so a change here needs a new format
-number, and the older ones must still be read.
-"""
+"""Reads what an export holds beside its events, and refuses one that is not whole."""
 
 import re
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import msgspec
 
 from driftrec.errors import InputError
-from driftrec.schema.items import ItemChange, ItemInput, parse_item
-from driftrec.schema.ratings import Scale, parse_scale
-from driftrec.schema.records import Merge
-
-FORMAT = 2  # format 1 had no ratings
+from driftrec.schema.exports import FORMAT, End, Fact, Header, ItemRow, MergeRow, parse_restore
 
 
-class _Header(msgspec.Struct, tag_field="kind", tag="export"):
-    format: int
-    rating_scale: Scale | None = None
+class Export(NamedTuple):
+    header: Header
+    items: list[ItemRow]
+    later: list[Any]  # the rows that are restored after the events
 
-
-class _Item(ItemInput, tag_field="kind", tag="item"):  # type: ignore[misc, call-arg]
-    pass
-
-
-class _Merge(msgspec.Struct, tag_field="kind", tag="merge", rename={"guest": "from"}):
-    guest: str
-    into: str
-
-
-class ExportedFacts(NamedTuple):
-    """All but the events."""
-
-    items: list[ItemChange]
-    merges: list[Merge]
-    rating_scale: Scale | None
-
-
-def export_header(rating_scale: Scale) -> object:
-    return _Header(FORMAT, rating_scale)
+    @property
+    def merges(self) -> int:
+        return sum(isinstance(row, MergeRow) for row in self.later)
 
 
 def is_export(start: str) -> bool:
     return bool(re.match(r'\s*\{[^\n]*"kind":\s*"export"', start))
 
 
-def parse_facts(rows: Iterable[str]) -> ExportedFacts:
-    decoder = msgspec.json.Decoder(_Header | _Item | _Merge)
-    items, merges, scale = [], [], None
-    for row in rows:
-        try:
-            fact = decoder.decode(row)
-        except msgspec.DecodeError as error:
-            raise InputError(f"the export's row {row!r:.80} is damaged: {error}") from None
-        if isinstance(fact, _Item):
-            items.append(parse_item(msgspec.structs.asdict(fact)))
-        elif isinstance(fact, _Merge):
-            merges.append(Merge(fact.guest, fact.into))
-        elif fact.format > FORMAT:
-            raise InputError(f"the export has format {fact.format}; upgrade driftrec to read it")
-        else:
-            scale = fact.rating_scale and parse_scale(fact.rating_scale)
-    return ExportedFacts(items, merges, scale)
+def parse_export(rows: Sequence[str], events: int) -> Export:
+    header = _decoded(rows[0], msgspec.json.Decoder(Header))
+    if header.format > FORMAT:
+        raise InputError(f"the export has format {header.format}; upgrade driftrec to read it")
+    decoder = msgspec.json.Decoder(Fact | End)
+    facts = [_decoded(row, decoder) for row in rows[1:]]
+    if header.format > 1:
+        if not facts or not isinstance(end := facts.pop(), End):
+            raise InputError('the export is cut short: its last row is not of the kind "end"')
+        if end.rows != events + len(facts):
+            raise InputError(
+                f"the export has {events + len(facts):,} of its {end.rows:,} rows; if you have "
+                "changed it on purpose, correct the number in its last row"
+            )
+    if any(isinstance(fact, End) for fact in facts):
+        raise InputError('the export has a row of the kind "end" before its end')
+    parse_restore(facts)  # so that a bad row stops it before anything is sent
+    items = [fact for fact in facts if isinstance(fact, ItemRow)]
+    return Export(header, items, [fact for fact in facts if not isinstance(fact, ItemRow)])
+
+
+def _decoded(row: str, decoder: msgspec.json.Decoder[Any]) -> Any:
+    try:
+        return decoder.decode(row)
+    except msgspec.DecodeError as error:
+        raise InputError(f"the export's row {row!r:.80} is damaged: {error}") from None

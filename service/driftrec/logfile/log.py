@@ -10,7 +10,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from driftrec.schema.events import COLUMNS
+from driftrec.schema.events import COLUMNS, milliseconds
 from driftrec.schema.ratings import FIVE_STARS, Scale
 
 
@@ -27,6 +27,7 @@ class Log:
     item_ids: list[str]
     type_names: list[str]  # lower case; "" for an event with no type
     rating_scale: Scale = FIVE_STARS
+    event_ids: NDArray[np.object_] | None = None  # text, or None for a blank
 
     def __len__(self) -> int:
         return len(self.users)
@@ -38,9 +39,19 @@ class Log:
         types, type_names = renumber(self.types[:count], self.type_names)
         times = None if self.times is None else self.times[:count]
         numbers = {name: column[:count] for name, column in self.numbers.items()}
-        return Log(
-            users, items, types, times, numbers, user_ids, item_ids, type_names, self.rating_scale
-        )
+        ids = None if self.event_ids is None else self.event_ids[:count]
+        names = user_ids, item_ids, type_names
+        return Log(users, items, types, times, numbers, *names, self.rating_scale, ids)
+
+    def occurrences(self) -> NDArray[np.int64]:
+        """For each event, how many before it have its user, item, type and time."""
+        counts = np.zeros(len(self), np.int64)
+        if self.times is not None:
+            keys = np.stack([self.users, self.items, self.types, milliseconds(self.times)])
+            order, rows = np.lexsort(keys), np.arange(len(self))
+            is_first = np.diff(keys[:, order], prepend=np.nan).any(axis=0)
+            counts[order] = rows - np.maximum.accumulate(rows * is_first)
+        return counts
 
     def events(self, start: int = 0, stop: int | None = None) -> list[dict[str, Any]]:
         """A run of events as `POST /events` takes them."""
@@ -58,6 +69,11 @@ class Log:
                 for event, number in zip(events, column[run].tolist(), strict=True):
                     if not math.isnan(number):
                         event[field] = number
+        for event, id_ in zip(
+            events, () if self.event_ids is None else self.event_ids[run], strict=False
+        ):
+            if id_:
+                event["id"] = id_
         return events
 
     def digest(self) -> str:
@@ -68,6 +84,8 @@ class Log:
         for column in self.users, self.items, self.types, self.times, *self.numbers.values():
             if column is not None:
                 state.update(np.ascontiguousarray(column).data)
+        if self.event_ids is not None:
+            state.update(msgspec.msgpack.encode(self.event_ids.tolist()))
         return state.hexdigest()
 
 

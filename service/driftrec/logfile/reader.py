@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftrec.errors import InputError
-from driftrec.logfile.cells import parse_numbers, tidy_ids
+from driftrec.logfile.cells import MISSING, parse_numbers, tidy_ids
 from driftrec.logfile.columns import EVENTS
-from driftrec.logfile.export import parse_facts
+from driftrec.logfile.export import Export
 from driftrec.logfile.log import Log, renumber
 from driftrec.logfile.options import Dates, ReadOptions
 from driftrec.logfile.ratings import describe_scale, guess_scale
@@ -19,10 +19,9 @@ from driftrec.logfile.table import Table
 from driftrec.logfile.times import parse_times
 from driftrec.options import parse_options
 from driftrec.schema.events import OPTIONAL_NUMBERS
-from driftrec.schema.fields import parse_ids, parse_types
-from driftrec.schema.items import ItemChange
+from driftrec.schema.fields import parse_ids, parse_optional_ids, parse_types
 from driftrec.schema.ratings import Scale, parse_scale
-from driftrec.schema.records import Merge
+from driftrec.schema.times import LATEST_EVENT
 
 
 @dataclass(frozen=True)
@@ -31,8 +30,7 @@ class LogFile:
     mapping: dict[str, str]  # role -> the file's name for it
     skipped: int  # rows without a user or an item
     ratings: str | None  # a sentence on how they were understood
-    items: list[ItemChange]  # only an export has these two
-    merges: list[Merge]
+    export: Export | None
 
     def summary(self) -> dict[str, Any]:
         """What a replay's report says of how its file was read."""
@@ -56,8 +54,8 @@ def read_log(
     """
     settings = parse_options(ReadOptions, {"columns": columns, **options})
     with open_table(source, EVENTS, settings, max_bytes) as table:
-        is_export = table.facts is not None
-        items, merges, scale = parse_facts(table.facts or [])
+        is_export = table.export is not None
+        scale = table.export and table.export.header.settings.get("rating_scale")
         if not is_export:
             tidy_ids(table, "user")
             tidy_ids(table, "item")
@@ -68,7 +66,7 @@ def read_log(
             raise InputError(f"the file holds no events{reason}")
         log = _to_log(table, "unix" if is_export else settings.dates, as_stored)
         log, ratings = _with_scale(log, table, settings.rating_scale or scale)
-        return LogFile(log, table.mapping, skipped, ratings, items, merges)
+        return LogFile(log, table.mapping, skipped, ratings, table.export)
 
 
 def _with_scale(log: Log, table: Table, given: str | Scale | None) -> tuple[Log, str | None]:
@@ -92,10 +90,10 @@ def _to_log(table: Table, dates: Dates | None, as_stored: bool) -> Log:
     times = None
     if "time" in table.mapping:
         table.refuse("time", '"time" IS NULL', "is empty; fill it in, or use --columns time=")
-        times = _fetch(table, parse_times(table, "time", dates))
+        times = parse_times(table, "time", dates, LATEST_EVENT)
     order = slice(None) if times is None or as_stored else np.argsort(times, kind="stable")
     numbers = {
-        name: _fetch(table, parse_numbers(table, column.field))[order]
+        name: table.column(parse_numbers(table, column.field))[order]
         for name, column in OPTIONAL_NUMBERS.items()
         if column.field in table.mapping
     }
@@ -103,8 +101,9 @@ def _to_log(table: Table, dates: Dates | None, as_stored: bool) -> Log:
     def numbered(
         role: str, parse: Callable[[list[str], str], list[str]]
     ) -> tuple[NDArray[np.int32], list[str]]:
-        codes, names = _encode(table, role, parse)
-        return renumber(codes[order], names)
+        codes, names = table.encode(f'"{role}"', lambda texts: parse(texts, role))
+        code_of = {name: code for code, name in enumerate(names)}  # `View` is `view`
+        return renumber(np.array([code_of[name] for name in names], np.int32)[codes][order], names)
 
     users, user_ids = numbered("user", parse_ids)
     items, item_ids = numbered("item", parse_ids)
@@ -112,32 +111,25 @@ def _to_log(table: Table, dates: Dates | None, as_stored: bool) -> Log:
     if "type" in table.mapping:
         types, type_names = numbered("type", parse_types)
     times = None if times is None else times[order]
-    return Log(users, items, types, times, numbers, user_ids, item_ids, type_names)
+    ids = _event_ids(table)
+    log = Log(users, items, types, times, numbers, user_ids, item_ids, type_names)
+    return log if ids is None else replace(log, event_ids=ids[order])
 
 
-def _encode(
-    table: Table, role: str, parse: Callable[[list[str], str], list[str]]
-) -> tuple[NDArray[np.int32], list[str]]:
-    """A code for each row, and the codes' names. Each distinct text is checked once."""
-    cell = f"""coalesce("{role}", '')"""
-    table.db.execute(f"""
-        CREATE OR REPLACE TABLE texts AS
-        SELECT {cell} AS text, min(rowid) AS first_row FROM cells GROUP BY ALL ORDER BY first_row
-    """)
-    texts = table.db.execute("FROM texts").fetchnumpy()
+def _event_ids(table: Table) -> NDArray[np.object_] | None:
+    """A column whose ids are shared by several users or items holds something else."""
+    if "id" not in table.mapping:
+        return None
+    table.db.execute(f"UPDATE cells SET id = NULL WHERE lower(id) IN {MISSING}")
+    pairs = 'count(DISTINCT hash(id, "user", item)) FILTER (id NOT NULL)'
+    if table.scalar(
+        f"SELECT count(DISTINCT hash(id)) FILTER (id NOT NULL) <= 0.9 * {pairs} FROM cells"
+    ):
+        del table.mapping["id"]
+        return None
+    tidy_ids(table, "id")
+    ids = [text or None for text in table.column("coalesce(id, '')").tolist()]
     try:
-        names = parse(texts["text"].tolist(), role)
+        return np.array(parse_optional_ids(ids, "id"), np.object_)
     except InputError as error:
-        raise table.error(int(texts["first_row"][error.row]), error.message, role) from None
-
-    joined = table.db.execute(f"""
-        SELECT cells.rowid AS row, texts.rowid::INT AS code FROM cells JOIN texts ON {cell} = text
-    """).fetchnumpy()
-    codes = np.asarray(joined["code"])[np.argsort(joined["row"], kind="stable")]
-    # `View` and `view` are two texts with one name.
-    code_of = {name: code for code, name in enumerate(names)}
-    return np.array([code_of[name] for name in names], np.int32)[codes], names
-
-
-def _fetch(table: Table, number: str) -> NDArray[np.float64]:
-    return np.asarray(table.db.execute(f"SELECT {number} AS x FROM cells").fetchnumpy()["x"])
+        raise table.error(int(table.column("rowid")[error.row]), error.message, "id") from None

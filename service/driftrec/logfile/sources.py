@@ -25,6 +25,7 @@ from driftrec.logfile.table import Table, literal
 
 STANDARD_INPUT = "-"
 _CHUNK = 1 << 20
+_MOST_EXPANSION, _ALWAYS_ALLOWED = 200, 8 << 20  # real logs shrink to a fiftieth at most
 _PARQUET_ROW_BYTES = 16  # the least that a row counts for, however well it packs
 # A comment or a code fence above JSON is a fault, but one for the JSON reader to name.
 _JSON_START = re.compile(r'((//|```).*)?\s*((\[\s*)?\{\s*["}]|\[\s*\])')
@@ -56,6 +57,8 @@ def open_table(
                 yield load_typed(db, "frame", chooser)
         except duckdb.Error as error:
             raise InputError(_explain(error, folder)) from None
+        except RecursionError:
+            raise InputError("the JSON is nested too deeply") from None
         except RuntimeError as error:
             if str(error) == "Query interrupted":  # DuckDB's name for a Ctrl-C
                 db.interrupt()  # or closing would wait for the query's other threads
@@ -78,15 +81,23 @@ def _unpack(path: Path, copy: Path, max_bytes: int | None) -> None:
     try:
         is_piped = str(path) == STANDARD_INPUT
         with open(sys.stdin.fileno() if is_piped else path, "rb", closefd=not is_piped) as file:
-            stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-            with copy.open("wb") as target:
-                while chunk := stream.read(_CHUNK):
-                    target.write(chunk)
-                    _check_size(target.tell(), max_bytes)
+            is_gzip = file.peek(2)[:2] == b"\x1f\x8b"
+            _copy(file, copy, max_bytes, sys.maxsize)
+        if is_gzip:
+            packed = copy.rename(copy.with_name("packed"))
+            with gzip.open(packed) as file:
+                _copy(file, copy, max_bytes, packed.stat().st_size)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"the gzip file is damaged or cut short: {error}") from None
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _copy(source: io.BufferedIOBase, copy: Path, max_bytes: int | None, packed: int) -> None:
+    with copy.open("wb") as target:
+        while chunk := source.read(_CHUNK):
+            target.write(chunk)
+            _check_size(target.tell(), max_bytes, packed)
 
 
 def _load_file(
@@ -106,7 +117,7 @@ def _load_file(
                 * sum(row_group_num_rows) FILTER (column_id = 0))
             FROM parquet_metadata({literal(path)})
         """).fetchall()
-        _check_size(size or 0, max_bytes)
+        _check_size(size or 0, max_bytes, packed=path.stat().st_size)
         return load_typed(db, f"read_parquet({literal(path)})", chooser)
 
     path = _decode(path, options.encoding)
@@ -139,7 +150,9 @@ def _decode(path: Path, encoding: str | None) -> Path:
     return plain
 
 
-def _check_size(size: int, max_bytes: int | None) -> None:
+def _check_size(size: int, max_bytes: int | None, packed: int) -> None:
+    if size > max(_ALWAYS_ALLOWED, _MOST_EXPANSION * packed):
+        raise TooLargeError(f"the file unpacks to over {_MOST_EXPANSION} times its size")
     if max_bytes is not None and size > max_bytes:
         raise TooLargeError(f"the file is larger than {max_bytes:,} bytes once decompressed")
 

@@ -11,11 +11,13 @@ from duckdb import DuckDBPyConnection
 
 from driftrec.errors import InputError
 from driftrec.logfile.columns import ColumnChooser
-from driftrec.logfile.export import is_export
+from driftrec.logfile.export import is_export, parse_export
 from driftrec.logfile.table import Table, literal, name_roles, select_roles
 from driftrec.schema.events import COLUMNS
 
-_EXPORTED: list[tuple[str, ...]] = [(x.field,) for x in COLUMNS.values() if x.held_as]
+_EXPORTED: list[tuple[str, ...]] = [
+    (x.field,) for x in COLUMNS.values() if x.held_as in ("label", "number")
+]
 
 
 def load_json(db: DuckDBPyConnection, path: Path, start: str, chooser: ColumnChooser) -> Table:
@@ -44,11 +46,15 @@ def load_json(db: DuckDBPyConnection, path: Path, start: str, chooser: ColumnCho
         lambda row: _locate_line(path, row) if is_lines else f"record {row + 1}",
     )
     if found := table.first("item", "is_stray"):
-        raise table.error(found[0], "this is not a valid JSON object")
+        cause = (
+            "the export is cut short or damaged" if exported else "this is not a valid JSON object"
+        )
+        raise table.error(found[0], cause)
     if exported:
         facts = db.execute("SELECT fact FROM cells WHERE fact NOT NULL ORDER BY rowid").fetchall()
-        table.facts = [fact for (fact,) in facts]
         db.execute("DELETE FROM cells WHERE fact NOT NULL")
+        events = table.scalar("SELECT count(*) FROM cells")
+        table.export = parse_export([fact for (fact,) in facts], events)
     else:
         _refuse_nested_ids(table, chooser)
     return table

@@ -2,12 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
+import numpy as np
 from duckdb import DuckDBPyConnection
+from numpy.typing import NDArray
 
 from driftrec.errors import InputError
 from driftrec.logfile.columns import Mapping
+from driftrec.logfile.export import Export
+
+Parsed = TypeVar("Parsed")
 
 
 @dataclass
@@ -20,13 +25,36 @@ class Table:
     db: DuckDBPyConnection
     mapping: dict[str, str]  # role -> the file's name for it
     locate: Callable[[int], str]  # rowid -> "line 7"
-    facts: list[str] | None = None  # an export's rows other than events, as JSON
+    export: Export | None = None
 
     def scalar(self, query: str) -> Any:
         return self.db.execute(query).fetchall()[0][0]
 
     def add_column(self, name: str, kind: str, value: str) -> None:
         self.db.execute(f"ALTER TABLE cells ADD {name} {kind}; UPDATE cells SET {name} = {value}")
+
+    def column(self, value: str) -> NDArray[Any]:
+        return np.asarray(self.db.execute(f"SELECT {value} AS x FROM cells").fetchnumpy()["x"])
+
+    def encode(
+        self, text: str, parse: Callable[[list[Any]], Parsed]
+    ) -> tuple[NDArray[np.int32], Parsed]:
+        """A code for each row, and what `parse` makes of the distinct texts, with None for NULL."""
+        self.db.execute(f"""
+            CREATE OR REPLACE TABLE texts AS SELECT {text} AS text, min(rowid) AS first_row
+            FROM cells GROUP BY ALL ORDER BY first_row
+        """)
+        texts = self.db.execute("FROM texts").fetchnumpy()
+        try:
+            parsed = parse(texts["text"].tolist())
+        except InputError as error:
+            row = int(texts["first_row"][error.row or 0])
+            raise self.error(row, error.message, error.field) from None
+        joined = self.db.execute(f"""
+            SELECT cells.rowid AS row, texts.rowid::INT AS code
+            FROM cells JOIN texts ON {text} IS NOT DISTINCT FROM text
+        """).fetchnumpy()
+        return np.asarray(joined["code"])[np.argsort(joined["row"], kind="stable")], parsed
 
     def first(self, role: str, condition: str) -> tuple[int, str] | None:
         """The rowid and the role's cell in the first row that meets the condition."""

@@ -14,6 +14,7 @@ from driftrec.store.codec import DamagedError
 log = logging.getLogger(__name__)
 
 # Both are well inside the pause that a changed Redis imposes on appends.
+_MEMORY_RETRY_SECONDS = 5
 _WAIT_SECONDS = 0.25
 RETRY_SECONDS = 0.1
 
@@ -45,6 +46,9 @@ class Follower:
             except UnavailableError as error:
                 self.report(error.message)
                 await asyncio.sleep(RETRY_SECONDS)
+            except MemoryError as error:  # while it read or loaded, so its state is whole
+                self.report(f"this process is out of memory: {error}")
+                await asyncio.sleep(_MEMORY_RETRY_SECONDS)
             except StoredDataError as error:
                 self.in_step = False
                 self.report(error.message)
@@ -94,6 +98,11 @@ class Follower:
                 continue
             try:
                 await self._replica.apply(entry)
+            except MemoryError as error:
+                raise StoredDataError(
+                    f"this process ran out of memory at log entry {entry.position.sequence} "
+                    f"({error}). The log is whole: start it again with more memory"
+                ) from error
             except Exception as error:
                 if isinstance(error, StoredDataError) and not isinstance(error, DamagedError):
                     raise

@@ -36,7 +36,7 @@ _GAUGES = {
     "lag_entries": "Log entries that this replica has yet to learn",
     "lag_seconds": "How much newer the log's head is than this replica",
     "log_entries": "Entries in the log",
-    "snapshot_age_seconds": "Age of the newest snapshot",
+    "snapshot_age_seconds": "Age of the newest snapshot, or of the process if there is none",
     "snapshot_bytes": "Size of the newest snapshot",
 }
 _COUNTERS = {
@@ -86,6 +86,8 @@ class Monitor:
     def prometheus_text(self, stats: Mapping[str, Any]) -> bytes:
         registry = CollectorRegistry()
         ProcessCollector(registry=registry)
+        if stats["snapshot_age_seconds"] is None:  # or no alert could tell that none is ever taken
+            stats = {**stats, "snapshot_age_seconds": stats["uptime_seconds"]}
         registry.register(_Scrape(stats, self._counters.traffic()))
         return generate_latest(registry)
 
@@ -113,7 +115,9 @@ class _Scrape:
                 if self.stats[name] is not None:
                     yield kind(f"driftrec_{name}", meaning, self.stats[name])
         following = self.stats["store_error"] is None
-        yield GaugeMetricFamily("driftrec_store_up", "1 while the log is followed", following)
+        yield GaugeMetricFamily(
+            "driftrec_store_up", "1 while the log is followed and takes writes", following
+        )
 
         for name, meaning, value_of in _MODEL_GAUGES:
             family = GaugeMetricFamily(f"driftrec_model_{name}", meaning, labels=["model"])

@@ -15,8 +15,8 @@ from driftrec.engine.snapshot import Snapshot
 from driftrec.engine.warm_up import warm_up
 from driftrec.errors import UnavailableError
 from driftrec.kernels.arrays import Result, Steps
-from driftrec.logfile import export_header
 from driftrec.schema.events import Events
+from driftrec.schema.exports import End
 from driftrec.schema.records import Record
 from driftrec.store.base import ORIGIN, LogEntry, Position
 from driftrec.store.codec import decode_entry
@@ -129,11 +129,14 @@ class Replica:
         """All the facts, as JSON Lines."""
         encoder = msgspec.json.Encoder()
         async with self._between_entries:
-            header, chunks = export_header(self.engine.settings.rating_scale), self.engine.export()
+            header, chunks = self.engine.export_header(), self.engine.export()
         yield encoder.encode_lines([header])
+        count = 0
         for rows in chunks:
             yield encoder.encode_lines(rows)
+            count += len(rows)
             await asyncio.sleep(0)
+        yield encoder.encode_lines([End(count)])
 
     async def change(self, steps: Steps[Result]) -> Result:
         """Run work that changes the engine, between two entries."""

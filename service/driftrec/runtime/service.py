@@ -10,6 +10,7 @@ from msgspec import UNSET, structs
 from driftrec import host_clock
 from driftrec.engine.engine import Engine
 from driftrec.errors import ConflictError, DriftrecError, InputError, UnavailableError
+from driftrec.kernels.self_check import check_vector_operations
 from driftrec.models import DEFAULT_MODEL
 from driftrec.runtime.builder import Builder
 from driftrec.runtime.counters import SharedCounters
@@ -49,6 +50,7 @@ class Service:
 
     async def run(self) -> None:
         """Start, and then work until cancelled."""
+        await asyncio.to_thread(check_vector_operations)
         await self._open()
         try:
             is_change = await self._start()
@@ -70,7 +72,7 @@ class Service:
                 await self.snapshots.save(patience=0)
         except LeaseError:
             pass
-        except DriftrecError as error:
+        except (DriftrecError, MemoryError) as error:
             log.warning("stopping without a snapshot: %s", error)
 
     def check_started(self) -> None:
@@ -117,12 +119,9 @@ class Service:
             **self.monitor.recent(),
             "offset": str(position),
             "store": "redis" if self.settings.redis_url else "sqlite",
-            "store_error": self.replica.trouble,
+            "store_error": self.replica.trouble or self.writer.failure,
             "workers": self.settings.workers,
-            "event_weights": engine.settings.weights,
-            "rating_scale": engine.settings.rating_scale,
-            "max_users": engine.settings.max_users,
-            "idle_seconds": engine.settings.idle_seconds,
+            **engine.settings.described(),
             "backlog": self.writer.backlog,
             "lag_entries": max(0, head.sequence - position.sequence),
             "lag_seconds": max(0, head.stamp - position.stamp) / 1e6,
@@ -193,6 +192,7 @@ def _refusal(changes: Configure) -> str:
         "rating_scale": "DRIFTREC_RATING_SCALE",
         "max_users": "DRIFTREC_MAX_USERS",
         "idle_seconds": "DRIFTREC_IDLE_SECONDS",
+        "max_age_seconds": "DRIFTREC_MAX_AGE_SECONDS",
     }
     differing = [field for field in names if getattr(changes, field) is not UNSET]
     routes = {"PUT /models/default" if field == "spec" else "PUT /settings" for field in differing}

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from msgspec import UNSET
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError, model_validator
+from pydantic_core import PydanticUseDefault
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from driftrec.engine.learners.build import parse_online_spec
@@ -14,11 +15,18 @@ from driftrec.errors import InputError
 from driftrec.options import EventWeights
 from driftrec.schema.event_types import DEFAULT_WEIGHTS
 from driftrec.schema.ratings import Scale, parse_scale
-from driftrec.schema.records import Configure
+from driftrec.schema.records import RETENTION, Configure
 
 
 def _split(value: Any) -> Any:
     return re.findall(r"[^,\s]+", value) if isinstance(value, str) else value
+
+
+def _own_port(value: Any) -> Any:
+    """Kubernetes sets DRIFTREC_PORT=tcp://... in every pod, if a Service has our name."""
+    if str(value).startswith("tcp://"):
+        raise PydanticUseDefault
+    return value
 
 
 def _scale(value: Any) -> Scale | None:
@@ -34,7 +42,7 @@ class Settings(BaseSettings):
     )
 
     host: str = "127.0.0.1"
-    port: int = Field(default=8000, ge=0, le=65535)
+    port: Annotated[int, BeforeValidator(_own_port)] = Field(default=8000, ge=0, le=65535)
     workers: int = Field(default=1, ge=1, le=256)
     api_key: Keys = []
     admin_key: Keys = []
@@ -47,12 +55,13 @@ class Settings(BaseSettings):
     snapshot_interval: float = Field(default=300, gt=0)
     skip_entries: Annotated[set[int], NoDecode, BeforeValidator(_split)] = set()
 
-    # The store remembers these five, so None means "as before".
+    # The store remembers these, so None means "as before".
     model: str | None = None
     event_weights: Annotated[EventWeights | None, NoDecode] = None
     rating_scale: Annotated[Scale | None, NoDecode, BeforeValidator(_scale)] = None
     max_users: int | None = Field(default=None, ge=0, lt=2**31)
     idle_seconds: float | None = Field(default=None, ge=0)
+    max_age_seconds: float | None = Field(default=None, ge=0)
 
     max_replays: int = Field(default=2, ge=1)
     max_upload_bytes: int = Field(default=2 << 30, ge=1)
@@ -73,18 +82,20 @@ class Settings(BaseSettings):
 
     def configure(self) -> Configure:
         """Those of the settings that the store keeps, as far as they are given."""
-        weights, users, idle = self.event_weights, self.max_users, self.idle_seconds
+        weights, limits = (
+            self.event_weights,
+            self.model_dump(include=set(RETENTION), exclude_none=True),
+        )
         return Configure(
             spec=UNSET if self.model is None else str(parse_online_spec(self.model)),
             weights=UNSET if weights is None else DEFAULT_WEIGHTS | weights,
             rating_scale=self.rating_scale or UNSET,
-            max_users=UNSET if users is None else users or None,
-            idle_seconds=UNSET if idle is None else idle or None,
+            **{name: limit or None for name, limit in limits.items()},
         )
 
     def as_stored(self) -> Self:
         """The same, but that it asks for no change to what the store keeps."""
-        kept = ("model", "event_weights", "rating_scale", "max_users", "idle_seconds")
+        kept = ("model", "event_weights", "rating_scale", *RETENTION)
         return self.model_copy(update=dict.fromkeys(kept))
 
 

@@ -6,13 +6,14 @@ from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from driftrec.engine.admission import Admission
 from driftrec.engine.engine import Outcome
-from driftrec.errors import DriftrecError, OverloadedError, UnavailableError
+from driftrec.errors import DriftrecError, InputError, OverloadedError, UnavailableError
 from driftrec.runtime.replica import Replica
 from driftrec.runtime.snapshots import Snapshots
 from driftrec.schema.events import Events, join_events
 from driftrec.schema.fields import MAX_BATCH
-from driftrec.schema.records import EraseItem, EraseUser, ItemChanges, Record
+from driftrec.schema.records import EraseItem, EraseUser, ItemChanges, Record, Restore
 from driftrec.store.base import Position, Store, StoreFullError
 from driftrec.store.codec import encode_entry
 
@@ -24,6 +25,7 @@ class Acknowledgement(NamedTuple):
     position: Position
     duplicates: int
     conflict: str | None
+    retired: int
 
 
 class _Write(NamedTuple):
@@ -37,6 +39,7 @@ class Writer:
 
     def __init__(self, store: Store, replica: Replica, snapshots: Snapshots) -> None:
         self.backlog = 0
+        self.failure: str | None = None  # of the latest commit
         self._store = store
         self._replica = replica
         self._snapshots = snapshots
@@ -63,15 +66,18 @@ class Writer:
             await self._arrived.wait()
             self._arrived.clear()
             while self._queue:
-                group = self._take(MAX_BATCH)
+                if not (group := self._admitted(self._take(MAX_BATCH))):
+                    continue
                 try:
                     await self._commit(group)
-                except DriftrecError as error:
+                    self.failure = None
+                except (DriftrecError, MemoryError) as error:
+                    self.failure = str(error) or "this process is out of memory"
                     self._snapshots.urgent |= isinstance(error, StoreFullError)
                     # Those behind would only wait out the same failure, one group after another.
                     for write in group + self._take(MAX_BACKLOG):
                         if not write.receipt.done():
-                            write.receipt.set_exception(UnavailableError(error.message))
+                            write.receipt.set_exception(UnavailableError(self.failure))
 
     def _take(self, limit: int) -> list[_Write]:
         group, rows = [], 0
@@ -80,6 +86,17 @@ class Writer:
             rows += group[-1].rows
         self.backlog -= rows
         return group
+
+    def _admitted(self, group: list[_Write]) -> list[_Write]:
+        admission, admitted = Admission(self._replica.engine.facts), []
+        for write in group:
+            try:
+                record = admission.admit(write.record)
+                admitted.append(write if record is write.record else write._replace(record=record))
+            except InputError as error:
+                if not write.receipt.done():
+                    write.receipt.set_exception(error)
+        return admitted
 
     async def _commit(self, group: list[_Write]) -> None:
         runs = _runs(group)
@@ -104,6 +121,8 @@ def _rows(record: Record) -> int:
         return len(record)
     if isinstance(record, ItemChanges):
         return len(record.changes)
+    if isinstance(record, Restore):
+        return len(record.items) + len(record.merges)
     return 1
 
 
@@ -112,7 +131,8 @@ def _runs(group: list[_Write]) -> list[list[_Write]]:
     runs: list[list[_Write]] = []
     open_run = False
     for write in group:
-        joinable = isinstance(write.record, Events) and write.record.upload is None
+        record = write.record
+        joinable = isinstance(record, Events) and not (record.upload or record.skips_held)
         if joinable and open_run:
             runs[-1].append(write)
         else:
@@ -129,9 +149,11 @@ def _join(records: Sequence[Record]) -> Record:
 
 def _answer(run: list[_Write], position: Position, outcome: Outcome) -> None:
     dropped = sorted(outcome.dropped)
-    start = 0
+    start, retired = 0, outcome.retired
     for write in run:
         duplicates = bisect_left(dropped, start + write.rows) - bisect_left(dropped, start)
         if not write.receipt.done():
-            write.receipt.set_result(Acknowledgement(position, duplicates, outcome.conflict))
-        start += write.rows
+            write.receipt.set_result(
+                Acknowledgement(position, duplicates, outcome.conflict, retired)
+            )
+        start, retired = start + write.rows, 0

@@ -12,14 +12,13 @@ from driftrec.schema.declarations import declared, input_struct
 from driftrec.schema.fields import (
     MAX_VALUE,
     Id,
-    Time,
     parse_ids,
     parse_numbers,
     parse_optional_ids,
-    parse_times,
     parse_types,
 )
 from driftrec.schema.ratings import Scale, converted
+from driftrec.schema.times import Time, parse_times
 
 
 class Column(NamedTuple):
@@ -27,7 +26,7 @@ class Column(NamedTuple):
     given: Any  # the JSON type of a cell
     description: str
     parse: Callable[[Sequence[Any], str], Sequence[Any]]  # of all cells, None where one is missing
-    held_as: Literal["label", "number"] | None  # in the facts
+    held_as: Literal["label", "number", "tag"] | None  # in the facts
     spellings: tuple[str, ...] = ()  # other names for `field`
     blank: Any = None  # what `parse` makes of a missing cell
 
@@ -37,8 +36,11 @@ class Upload(Struct, frozen=True):
 
     digest: str
     start: int
+    is_last: bool = False
 
 
+RETRY_PREFIX = "retry:"  # of an id that only guards a retry, and is in no file
+_Count = Annotated[int, Meta(ge=0, lt=2**31)]
 _Number = Annotated[float, Meta(ge=-MAX_VALUE, le=MAX_VALUE)]
 
 
@@ -56,7 +58,7 @@ class Events(Struct, tag="events", omit_defaults=True):
         Column(
             "time",
             Time,
-            "Unix seconds, milliseconds or ISO 8601; by default now",
+            "Unix seconds to nanoseconds, or a date such as ISO 8601; by default now",
             lambda cells, _: parse_times(cells, host_clock.now()),
             "number",
             spellings=("timestamp",),
@@ -76,8 +78,15 @@ class Events(Struct, tag="events", omit_defaults=True):
     ] = None
     ids: Annotated[
         list[str | None] | None,
-        Column("id", Id, "Makes a retry harmless", parse_optional_ids, None),
+        Column("id", Id, "Makes a retry harmless", parse_optional_ids, "tag"),
     ] = None
+    occurrences: Annotated[
+        list[int | None] | None,
+        Column(
+            "occurrence", _Count, "With skip_held: equal rows before it", lambda x, _: list(x), None
+        ),
+    ] = None
+    skips_held: bool = False  # a row that equals a stored event is a duplicate
     upload: Upload | None = None
     received: float | None = None  # by the clock of the host that took them
 
@@ -122,6 +131,11 @@ def _input_field(name: str, spelling: str) -> tuple[str, Any, str, None]:
 
 
 EventInput = input_struct("Event", (_input_field(*pair) for pair in _SPELLINGS))
+
+
+def milliseconds(seconds: Any) -> Any:
+    """Times are the same if these are, however they were spelled. It takes an array too."""
+    return (seconds * 1000 + 0.25) // 1
 
 
 def join_events(parts: Sequence[Events]) -> Events:

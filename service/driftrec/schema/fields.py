@@ -1,18 +1,14 @@
-"""What an id, a time or another value may be, and the limits on a request."""
+"""What an id, a label or another value may be, and the limits on a request."""
 
-import math
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from numbers import Real
-from types import NoneType
-from typing import Any, cast
+from typing import Any
 from unicodedata import normalize
 
 from driftrec.errors import InputError
 
 Id = str | int
-Time = float | str
 
 DEFAULT_NAME = "default"  # of the model that answers unless a request names another
 MAX_MODELS = 16
@@ -20,13 +16,11 @@ MAX_ID_BYTES = 1_024
 MAX_LABEL_BYTES = 128  # an event's type or an item's category
 MAX_TITLE_BYTES = 4_096
 MAX_CATEGORIES = 100  # of one item
+MAX_TYPES, MAX_ALL_CATEGORIES = 1_000, 100_000  # distinct ones in a service
 MAX_VALUE = 1e6  # the size of a rating, so that squared errors stay finite
 MAX_BATCH = 10_000  # events, item changes or ids in one request
 MAX_LIST = 1_000
 MAX_BODY_BYTES = 32 << 20
-
-MILLISECONDS_FROM = 1e11  # as seconds, this would be the year 5138
-EARLIEST_TIME = datetime(1900, 1, 1, tzinfo=UTC).timestamp()
 
 MODEL_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
 _OFFSET = re.compile(r"([0-9]{1,19})-([0-9]{1,19})")
@@ -85,6 +79,8 @@ def parse_title(text: str, field: str, row: int | None = None) -> str:
 def parse_labels(texts: Sequence[str], field: str, row: int | None = None) -> list[str]:
     if len(texts) > MAX_CATEGORIES:
         raise InputError(f"more than {MAX_CATEGORIES} {field}", row=row, field=field)
+    if max(map(len, texts), default=0) <= MAX_LABEL_BYTES // 4 and "".join(texts).isprintable():
+        return list(texts)
     return [parse_label(text, field, row) for text in texts]
 
 
@@ -116,37 +112,6 @@ def parse_numbers(values: Sequence[Any], field: str) -> list[float | None]:
     return [None if value is None else float(value) for value in values]
 
 
-def parse_time(value: Time, field: str = "time", row: int | None = None) -> float:
-    """Unix seconds, from seconds, milliseconds or ISO 8601, where no zone means UTC."""
-    try:
-        seconds = _seconds(value)
-    except (ValueError, OverflowError):
-        seconds = math.nan
-    if not EARLIEST_TIME <= seconds < math.inf:
-        raise InputError(
-            f"{field} must be Unix seconds, milliseconds or ISO 8601, from the year 1900 on, "
-            f"not {value!r:.40}",
-            row=row,
-            field=field,
-        )
-    return seconds
-
-
-def parse_times(values: Sequence[Time | None], now: float) -> list[float]:
-    """Events' times, where None and the future are now. Past Unix seconds pass in one sweep."""
-    kinds = set(map(type, values))
-    if kinds == {NoneType}:
-        return [now] * len(values)
-    seconds = cast(list[float], list(values))
-    is_plain = kinds == {float} and math.isfinite(sum(seconds))
-    if is_plain and EARLIEST_TIME <= min(seconds) <= max(seconds) <= now:
-        return seconds
-    return [
-        now if given is None else min(parse_time(given, "time", row), now)
-        for row, given in enumerate(values)
-    ]
-
-
 def _checked_size(text: str, limit: int, field: str, row: int | None = None) -> str:
     if len(text.encode()) > limit:
         raise InputError(f"{field} is longer than {limit:,} bytes", row=row, field=field)
@@ -157,12 +122,3 @@ def _checked_line(text: str, limit: int, field: str, row: int | None) -> str:
     if _CONTROL.search(_checked_size(text, limit, field, row)):
         raise InputError(f"{field} contains a control character", row=row, field=field)
     return text
-
-
-def _seconds(value: Time) -> float:
-    try:
-        number = float(value)
-    except (ValueError, TypeError):  # text, or a datetime
-        moment = datetime.fromisoformat(str(value).strip())
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    return number / 1000 if number >= MILLISECONDS_FROM else number

@@ -9,12 +9,11 @@ from driftrec.schema.declarations import declared, input_struct
 from driftrec.schema.fields import (
     MAX_CATEGORIES,
     Id,
-    Time,
     parse_id,
     parse_labels,
-    parse_time,
     parse_title,
 )
+from driftrec.schema.times import Time, parse_expiry
 
 ItemChange = dict[str, Any]  # the `item`, and new values for some of its fields
 
@@ -39,7 +38,7 @@ class Item(Struct, frozen=True, array_like=True, gc=False):
     ] = ()
     hidden: Annotated[bool, ItemField(bool, "While true the item is in no list")] = False
     expires: Annotated[
-        float | None, ItemField(Time, "From this time on the item is in no list", parse_time)
+        float | None, ItemField(Time, "From this time on the item is in no list", parse_expiry)
     ] = None
 
     def changed(self, change: ItemChange) -> "Item":

@@ -23,11 +23,22 @@ class Merge(Struct, tag="merge"):
 class EraseUser(Struct, tag="erase_user"):
     user: str
     time: float  # this user's events up to this time are dropped if they arrive again
+    refuses_guest: bool = False  # in format 1, a merged guest's id erased the whole account
 
 
 class EraseItem(Struct, tag="erase_item"):
     item: str
     time: float
+
+
+class Restore(Struct, tag="restore", omit_defaults=True):
+    """Facts from an export. They add what is missing, and undo nothing that has happened since."""
+
+    items: list[ItemChange] = []
+    merges: list[Merge] = []
+    event_ids: list[bytes] = []
+    erasures: list[tuple[int, float]] = []
+    uploads: dict[str, int] = {}
 
 
 class Configure(Struct, tag="configure", frozen=True):
@@ -38,6 +49,10 @@ class Configure(Struct, tag="configure", frozen=True):
     max_users: int | UnsetType | None = UNSET
     idle_seconds: float | UnsetType | None = UNSET
     rating_scale: Scale | UnsetType = UNSET
+    max_age_seconds: float | UnsetType | None = UNSET
+
+
+RETENTION = ("max_users", "idle_seconds", "max_age_seconds")  # of `Configure`; None is off
 
 
 class BuildModel(Struct, tag="build_model"):
@@ -63,6 +78,7 @@ Record = (
     | Merge
     | EraseUser
     | EraseItem
+    | Restore
     | Configure
     | BuildModel
     | EndBuild

@@ -1,7 +1,6 @@
 """The shared store: the log in a Redis Stream, and each snapshot in a hash of chunks."""
 
 import asyncio
-import logging
 import secrets
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -25,12 +24,20 @@ from driftrec.store.base import (
     check_room,
 )
 from driftrec.store.redis_client import cancellable, connect, follow_master
-
-log = logging.getLogger(__name__)
+from driftrec.store.redis_server import (
+    SECTIONS,
+    check_commands,
+    check_settings,
+    choose_prefix,
+    keys_of,
+    server_from,
+)
 
 # An append waits behind at most one chunk. Just under 1 MiB, so Redis allocates no more than that.
 CHUNK_BYTES = 1_000_000
 _CHUNKS_A_READ = 4
+_BYTES_A_READ = _CHUNKS_A_READ * CHUNK_BYTES
+_READ_SECONDS, _LONGEST_READ_SECONDS = 2, 32
 _REPLICA_WAIT_MS = 1_000
 _ROLL_LOOKS = 40
 
@@ -40,10 +47,11 @@ class RedisStore:
         self._clients = connect(url)
         self._redis: Any = self._clients[0]
         self._prefix = prefix
-        self._keys = [f"{prefix}:{name}" for name in scripts.KEY_NAMES]
+        self._keys = keys_of(prefix)
         self._has_replica = False
         self._has_joined = False
         self._node_bytes = 4_096
+        self._read_count, self._read_seconds = 1, _READ_SECONDS
         self._claim = ""
         self._chunks_written = 0
         self._following: asyncio.Task[None] | None = None
@@ -51,21 +59,15 @@ class RedisStore:
     async def open(self) -> None:
         async with self._errors():
             try:
-                info = await self._redis.info()
-            except (exceptions.AuthenticationError, exceptions.NoPermissionError) as error:
+                check_settings(await self._redis.info())
+            except (exceptions.AuthenticationError, exceptions.ResponseError) as error:
                 raise InputError(f"Redis refused the login in the URL: {error}") from None
+            self._prefix = await choose_prefix(self._redis, self._prefix)
+            self._keys = keys_of(self._prefix)
+            await check_commands(self._redis, self._prefix)
             with suppress(exceptions.ResponseError):  # hosted services often hide CONFIG
                 for size in (await self._redis.config_get("stream-node-max-bytes")).values():
                     self._node_bytes = int(size)
-        if info.get("cluster_enabled") or _version(info["redis_version"]) < (6, 2):
-            raise InputError("driftrec needs Redis 6.2 or later, or Valkey, with cluster mode off")
-        if (policy := info.get("maxmemory_policy", "")).startswith("allkeys"):
-            raise InputError(
-                f"Redis's maxmemory-policy is {policy}, which may evict the log and the "
-                "snapshots: set it to noeviction"
-            )
-        if not info.get("aof_enabled"):
-            log.warning("Redis has appendonly off: if it and all replicas stop, events are lost")
         self._following = asyncio.create_task(follow_master(self._redis))
 
     async def close(self) -> None:
@@ -75,10 +77,9 @@ class RedisStore:
             await client.aclose()
 
     async def status(self) -> Status:
-        reply = await self._run(scripts.STATUS, int(self._has_joined))
-        version, sequence, stamp, index, paused, replicas = reply
+        reply, _ = await self._run_informed(scripts.STATUS, int(self._has_joined))
+        version, sequence, stamp, index, paused = reply
         check_format(version, "the store")
-        self._has_replica = replicas > 0
         try:
             stored = msgspec.json.decode(index, type=Index)
         except msgspec.DecodeError as error:
@@ -103,8 +104,8 @@ class RedisStore:
     ) -> Position:
         # A trimmed entry stays in memory until its whole stream node goes. Padding ends the node.
         padding = bytes(self._node_bytes if erases else 0)
-        command = self._script(scripts.APPEND, payload, padding, *after, reserve)
-        (verdict, *numbers), replicated = await self._replicated(command)
+        values = payload, padding, *after, reserve
+        (verdict, *numbers), replicated = await self._run_informed(scripts.APPEND, *values)
         if verdict == b"full":
             check_room(numbers[0], reserve, "Redis")
         if verdict != b"stored":
@@ -114,11 +115,16 @@ class RedisStore:
         return Position(*numbers)
 
     async def read(self, after: Position, wait: float = 0) -> list[LogEntry]:
-        async with self._errors():
-            streams = await self._redis.xread(
-                {self._keys[1]: after.sequence}, READ_ENTRIES, round(wait * 1000) or None
-            )
-        return [_entry(name, fields) for _, entries in streams for name, fields in entries]
+        """A reply must arrive whole within its time, so a slow link is asked for less at once."""
+        count, self._read_count = self._read_count, 1
+        block = ("BLOCK", round(wait * 1000)) if wait else ()
+        streams = await self._fetch(
+            "XREAD", "COUNT", count, *block, "STREAMS", self._keys[1], after.sequence
+        )
+        entries = [_entry(*entry) for _, found in streams or () for entry in found]
+        largest = max((len(entry.payload) for entry in entries), default=0)
+        self._read_count = max(1, min(2 * count, READ_ENTRIES, _BYTES_A_READ // (1 + largest)))
+        return entries
 
     @asynccontextmanager
     async def lease(self, *, restoring: Position | None = None) -> AsyncIterator[None]:
@@ -140,7 +146,8 @@ class RedisStore:
         try:
             for number, chunk in enumerate(_chunks(buffers)):
                 put, expire = ("HSET", key, number, chunk), ("PEXPIRE", key, scripts.LEASE_MS)
-                await self._replicated(("MULTI",), put, expire, ("EXEC",))
+                async with self._connection() as connection:
+                    await _call(connection, ("MULTI",), put, expire, ("EXEC",), *self._wait())
                 self._chunks_written = number + 1
         except StoreFullError:
             async with self._errors():
@@ -151,8 +158,7 @@ class RedisStore:
         chunks = list(_chunks(buffers))
         for first in range(0, len(chunks), _CHUNKS_A_READ):
             numbers = range(len(chunks))[first : first + _CHUNKS_A_READ]
-            async with self._errors():
-                found = await self._redis.hmget(self._snapshot_key(name), list(numbers))
+            found = await self._fetch("HMGET", self._snapshot_key(name), *numbers)
             for number, data in zip(numbers, found, strict=True):
                 if data and len(data) == len(chunks[number]):
                     chunks[number][:] = data
@@ -194,20 +200,47 @@ class RedisStore:
                 *self._script(script, *values, snapshots=snapshots)
             )
 
-    async def _replicated(self, *commands: tuple[Any, ...]) -> tuple[Any, bool]:
-        """The first command's reply, and whether a replica has them all, if Redis has one."""
-        pipeline = self._redis.pipeline(transaction=False)
-        for command in commands:
-            pipeline.execute_command(*command)
-        if waits := self._has_replica:
-            pipeline.wait(1, _REPLICA_WAIT_MS)
+    async def _run_informed(self, script: str, *values: Any) -> tuple[Any, bool]:
+        """Run a script with what its server has just said of itself, on the same connection.
+
+        Also returns whether a replica has what it appended, if Redis has one.
+        """
+        async with self._connection() as connection:
+            info = await _call(connection, *(("INFO", section) for section in SECTIONS))
+            run_id, free, self._has_replica = server_from(b"".join(info))
+            if not connection.is_connected:
+                raise exceptions.ConnectionError("the master has changed")
+            wait = self._wait() if script is scripts.APPEND else []
+            command = self._script(script, run_id, free, *values)
+            reply, *replicas = await _call(connection, command, *wait)
+        return reply, all(replicas)
+
+    def _wait(self) -> list[tuple[Any, ...]]:
+        return [("WAIT", 1, _REPLICA_WAIT_MS)] * self._has_replica
+
+    async def _fetch(self, *command: Any) -> Any:
+        """A reply that may be large. Each one that runs out of time doubles that of the next."""
+        async with self._connection() as connection:
+            try:
+                async with asyncio.timeout(self._read_seconds):
+                    [reply] = await _call(connection, command, timeout=2 * _LONGEST_READ_SECONDS)
+            except TimeoutError:
+                self._read_seconds = min(2 * self._read_seconds, _LONGEST_READ_SECONDS)
+                raise exceptions.TimeoutError("a read took too long") from None
+        self._read_seconds = _READ_SECONDS
+        return reply
+
+    @asynccontextmanager
+    async def _connection(self) -> AsyncIterator[Any]:
         async with self._errors():
-            # The library's own error would quote the command, and with it users' ids.
-            replies = await pipeline.execute(raise_on_error=False)
-            for reply in replies:
-                if isinstance(reply, Exception):
-                    raise reply
-        return replies[0], not waits or replies[-1] > 0
+            connection = await self._redis.connection_pool.get_connection()
+            try:
+                yield connection
+            except BaseException:
+                await connection.disconnect(nowait=True)  # replies may still be on their way
+                raise
+            finally:
+                await self._redis.connection_pool.release(connection)
 
     @asynccontextmanager
     async def _errors(self) -> AsyncIterator[None]:
@@ -223,20 +256,25 @@ class RedisStore:
             raise UnavailableError(f"Redis is unavailable: {error}") from error
 
 
+async def _call(connection: Any, *commands: tuple[Any, ...], **options: Any) -> list[Any]:
+    await connection.send_packed_command(connection.pack_commands(commands))
+    replies = [await connection.read_response(**options) for _ in commands]
+    for reply in replies:
+        if isinstance(reply, list) and reply and isinstance(reply[0], Exception):  # of an EXEC
+            raise reply[0]
+    return replies
+
+
 def _chunks(buffers: Sequence[memoryview]) -> Iterator[memoryview]:
     for buffer in buffers:
         for start in range(0, len(buffer), CHUNK_BYTES):
             yield buffer[start : start + CHUNK_BYTES]
 
 
-def _entry(name: bytes, fields: dict[bytes, bytes]) -> LogEntry:
-    sequence = int(name.partition(b"-")[0])
+def _entry(name: bytes, pairs: list[bytes]) -> LogEntry:
+    sequence, fields = int(name.partition(b"-")[0]), dict(zip(pairs[::2], pairs[1::2], strict=True))
     return LogEntry(
         Position(sequence, int(fields.get(b"stamp", 0))),
         Position(sequence - 1, int(fields.get(b"previous", 0))),
         fields.get(b"payload", b""),
     )
-
-
-def _version(text: object) -> tuple[int, ...]:
-    return tuple(map(int, str(text).split(".")[:2]))

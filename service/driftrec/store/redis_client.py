@@ -1,6 +1,7 @@
 """A client for a Redis URL: plain, TLS, a Unix socket, or the master that Sentinels name."""
 
 import asyncio
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -27,6 +28,7 @@ def connect(url: str) -> list[Redis]:
         "protocol": 2,
     }
     try:
+        url = re.sub(r"(?<=[?&])(protocol|decode_responses)=[^&]*&?", "", url)  # ours are needed
         if urlsplit(url).scheme.endswith(_SENTINEL):
             clients = _through_sentinels(url, options)
         else:

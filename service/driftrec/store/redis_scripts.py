@@ -9,6 +9,14 @@ from driftrec.store.base import FORMAT
 
 KEY_NAMES = ("state", "log", "lease", "pause", "roll")
 
+# Every command that the store needs, each in a form that leaves nothing behind in the key "?".
+COMMANDS = (
+    *("INFO server", "TIME", "MULTI", "EXEC", "WAIT 0 1", "EVAL return 1 ?", "GET ?", "EXISTS ?"),
+    *("SET ? 1 XX", "PTTL ?", "PEXPIRE ? 1", "PERSIST ?", "HGET ? a", "HMGET ? a", "HLEN ?"),
+    *("XADD ? NOMKSTREAM * a 1", "XRANGE ? - +", "XREAD STREAMS ? 0", "XTRIM ? MINID 1"),
+    *("HSET ? a 1", "DEL ?", "UNLINK ?"),
+)
+
 # A Redis that has restarted, failed over or been emptied may have lost entries. An append would
 # then fork the log, so appends pause this long for a replica that holds more to say so.
 PAUSE_MS = 1_500
@@ -17,20 +25,14 @@ ROLL_MS = 2_000  # four times as long as a running process goes without asking f
 
 _KEYS = "local state, log, lease, pause, roll = unpack(KEYS)"
 
+# ARGV starts with the server's run id and free bytes: Redis Cloud allows no INFO in a script.
 _LOOK = f"""{_KEYS}
-local replication = redis.call('INFO', 'replication')
-if not replication:find('role:master') then
-    return redis.error_reply('READONLY this Redis is a replica')
-end
-local _, replicas = replication:gsub('state=online,offset=%d+,lag=[012]%D', '')
-
-local server = redis.call('INFO', 'server'):match('run_id:(%x+)')
-if redis.call('HGET', state, 'server') ~= server then
+if redis.call('HGET', state, 'server') ~= ARGV[1] then
     -- pcall, since a full Redis refuses these and must still be readable
     if redis.call('PTTL', pause) < {PAUSE_MS} then
         redis.pcall('SET', pause, 1, 'PX', {PAUSE_MS})
     end
-    redis.pcall('HSET', state, 'server', server)
+    redis.pcall('HSET', state, 'server', ARGV[1])
 end
 local paused = redis.call('EXISTS', pause)
 """
@@ -42,28 +44,25 @@ local function digits(number) return string.format('%.0f', number) end
 """
 
 STATUS = f"""{_LOOK}{_HEAD}
-local has_joined = ARGV[1] == '1'
+local has_joined = ARGV[3] == '1'
 if has_joined and redis.call('GET', roll) == 'called' then
     redis.pcall('SET', roll, 'answered', 'KEEPTTL')
 end
 local stored = redis.call('HMGET', state, 'format', 'index')
-return {{tonumber(stored[1] or 0), sequence, stamp, stored[2] or '{{}}', paused, replicas}}
+return {{tonumber(stored[1] or 0), sequence, stamp, stored[2] or '{{}}', paused}}
 """
 
 APPEND = f"""{_LOOK}{_HEAD}
-local payload, padding = ARGV[1], ARGV[2]
-local after, after_stamp, reserve = tonumber(ARGV[3]), tonumber(ARGV[4]), tonumber(ARGV[5])
+local payload, padding = ARGV[3], ARGV[4]
+local after, after_stamp, reserve = tonumber(ARGV[5]), tonumber(ARGV[6]), tonumber(ARGV[7])
 if paused == 1 then return {{'paused', 0, 0}} end
 if sequence < after or stamp < after_stamp or (after == 0 and sequence > 0) then
     return {{'moved', 0, 0}}
 end
 
-local memory = redis.call('INFO', 'memory')
-local function bytes(name) return tonumber(memory:match('\\n' .. name .. ':(%d+)') or 0) end
-local free = bytes('maxmemory') - bytes('used_memory') + bytes('mem_not_counted_for_evict')
 -- A snapshot under way is filling its reserve, so only the margin is asked for.
 if redis.call('EXISTS', lease) == 1 then reserve = reserve / 5 end
-if bytes('maxmemory') > 0 and free < reserve then return {{'full', free, 0}} end
+if tonumber(ARGV[2]) < reserve then return {{'full', tonumber(ARGV[2]), 0}} end
 
 local time = redis.call('TIME')
 local now = math.max(time[1] * 1000000 + time[2], stamp + 1)

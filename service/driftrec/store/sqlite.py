@@ -1,8 +1,6 @@
 """The embedded store, for one process: the log in SQLite, and each snapshot in a file beside it."""
 
 import asyncio
-import os
-import shutil
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -25,10 +23,9 @@ from driftrec.store.base import (
     check_format,
     check_room,
 )
+from driftrec.store.sqlite_files import Files, read_file, write_file
 
 Result = TypeVar("Result")
-
-_SYNC_BYTES = 8 << 20  # of a snapshot; the log's own sync may have to wait for this many
 
 _PRAGMAS = """
     PRAGMA locking_mode = EXCLUSIVE;
@@ -58,6 +55,8 @@ class SqliteStore:
         self._folder = folder
         self._thread = ThreadPoolExecutor(1, "sqlite")  # the connection's only user
         self._database: sqlite3.Connection
+        self._files: Files
+        self._has_joined = False
         self._head = ORIGIN
         self._index = Index()
         self._newest: LogEntry | None = None  # saves the follower a trip to the thread
@@ -72,13 +71,17 @@ class SqliteStore:
 
     async def close(self) -> None:
         await self._run(self._database.close)
+        self._files.close()
         self._thread.shutdown()
 
     async def status(self) -> Status:
+        if self._has_joined:  # a snapshot that was deleted no longer counts, so another is taken
+            kept = (x for x in self._index.snapshots if self._snapshot_path(x.name).exists())
+            return Status(self._head, Index(tuple(kept), self._index.floor))
         return Status(self._head, self._index)
 
     async def join(self) -> None:
-        pass
+        self._has_joined = True
 
     async def call_roll(self) -> bool:
         return False  # SQLite's lock keeps all others out
@@ -89,11 +92,18 @@ class SqliteStore:
         head = self._head
         if not head.covers(after) or after == ORIGIN != head:
             raise UnavailableError("the log is not where this process left it")
-        check_room(shutil.disk_usage(self._folder).free, reserve, "the disk")
+        self._files.check_in_place()
+        check_room(self._files.free_bytes(), reserve, "the disk")
         position = Position(head.sequence + 1, max(int(host_clock.now() * 1e6), head.stamp + 1))
         if erases:
             self._last_erasure = position.sequence
-        await self._sql("INSERT INTO log VALUES (?, ?, ?, ?)", *position, head.stamp, payload)
+
+        def insert() -> None:
+            row = *position, head.stamp, payload
+            self._database.execute("INSERT INTO log VALUES (?, ?, ?, ?)", row)
+            self._files.note_head(position.sequence)
+
+        await self._run(insert)
         self._head, self._newest = position, LogEntry(position, head, payload)
         self._appended.set()
         return position
@@ -128,10 +138,10 @@ class SqliteStore:
             await self._in_thread(self._delete_unlisted_snapshots)
 
     async def write_snapshot(self, name: str, buffers: Sequence[memoryview]) -> None:
-        await self._in_thread(lambda: _write_file(self._snapshot_path(name), buffers))
+        await self._in_thread(lambda: write_file(self._snapshot_path(name), buffers))
 
     async def read_snapshot(self, name: str, buffers: Sequence[memoryview]) -> None:
-        await self._in_thread(lambda: _read_file(self._snapshot_path(name), buffers))
+        await self._in_thread(lambda: read_file(self._snapshot_path(name), buffers))
 
     async def publish(self, index: Index, *, restart: bool = False) -> None:
         def switch() -> None:
@@ -159,7 +169,8 @@ class SqliteStore:
             raise InputError(f"cannot keep data in {self._folder}: {error}") from None
         try:
             self._load()
-        except (sqlite3.Error, msgspec.DecodeError, StoredDataError) as error:
+            self._files = Files(path, self._head.sequence)
+        except (OSError, sqlite3.Error, msgspec.DecodeError, StoredDataError) as error:
             self._database.close()
             if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
                 raise InputError(
@@ -221,24 +232,3 @@ class SqliteStore:
             raise StoredDataError(
                 f"the log in {self._folder} is damaged ({error}); restore a backup"
             ) from error
-
-
-def _write_file(path: Path, buffers: Sequence[memoryview]) -> None:
-    with path.open("xb") as file:
-        for buffer in buffers:
-            for start in range(0, len(buffer), _SYNC_BYTES):
-                if file.write(buffer[start : start + _SYNC_BYTES]) == _SYNC_BYTES:
-                    os.fsync(file.fileno())
-        file.flush()
-        os.fsync(file.fileno())
-    folder = os.open(path.parent, os.O_RDONLY)  # the file's name must survive a power loss too
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
-
-
-def _read_file(path: Path, buffers: Sequence[memoryview]) -> None:
-    with suppress(FileNotFoundError), path.open("rb") as file:
-        for buffer in buffers:
-            file.readinto(buffer)

@@ -21,12 +21,15 @@ class BatchOptions(Struct):
     ] = ""
     upload: Annotated[str, Meta(description="The digest of the file that the batch is from")] = ""
     start: Annotated[int, Meta(ge=0, le=2**53, description="The batch's first row there")] = 0
+    last: Annotated[bool, Meta(description="Whether it is that file's last batch")] = False
+    skip_held: Annotated[bool, Meta(description="Skip the rows that equal stored events")] = False
 
 
-class Accepted(Struct):
+class Accepted(Struct, omit_defaults=True):
     accepted: int
     duplicates: int
     offset: str
+    dropped: Annotated[int, Meta(description="Events that retention has dropped")] = 0
 
 
 class Progress(Struct):
@@ -55,13 +58,16 @@ async def post_events(request: Request) -> Answer:
     if query:
         options = parse_query(query, BatchOptions)
         if options.upload or options.start:
-            events.upload = Upload(parse_id(options.upload, "upload"), options.start)
+            events.upload = Upload(parse_id(options.upload, "upload"), options.start, options.last)
+        events.skips_held = options.skip_held
         if options.rating_scale:
             own = (await service.read()).settings.rating_scale
             events.convert_ratings(parse_scale(options.rating_scale), own)
     receipt = await service.write(events)
     duplicates = receipt.duplicates
-    return Answer(Accepted(len(events) - duplicates, duplicates, str(receipt.position)))
+    return Answer(
+        Accepted(len(events) - duplicates, duplicates, str(receipt.position), receipt.retired)
+    )
 
 
 @api.get(

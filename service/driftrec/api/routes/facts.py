@@ -11,9 +11,8 @@ from driftrec import host_clock
 from driftrec.api.answers import NDJSON, Answer
 from driftrec.api.openapi import content, described
 from driftrec.api.parsing import parse_object, parse_rows, path_id, read_body, service_of
-from driftrec.schema.fields import (
-    parse_id,
-)
+from driftrec.schema.exports import Fact, parse_restore
+from driftrec.schema.fields import parse_id
 from driftrec.schema.items import ItemInput, parse_item
 from driftrec.schema.records import EraseItem, EraseUser, ItemChanges, Merge
 
@@ -100,10 +99,11 @@ async def get_item(request: Request) -> Answer:
     return _found((await service_of(request).read()).describe_item(item), "item")
 
 
-@admin.delete("/users/{user:path}", **described(_ERASED, path=("user", "u1"), errors=(429,)))
+@admin.delete("/users/{user:path}", **described(_ERASED, path=("user", "u1"), errors=(409, 429)))
 async def erase_user(request: Request) -> Answer:
-    """Erase a user, with any merged guests. A repeat is harmless."""
-    return await _erase(request, EraseUser(path_id(request, "user"), host_clock.now()))
+    """Erase a user, with any merged guests, whose own ids are refused. A repeat is harmless."""
+    record = EraseUser(path_id(request, "user"), host_clock.now(), refuses_guest=True)
+    return await _erase(request, record)
 
 
 @admin.delete("/items/{item:path}", **described(_ERASED, path=("item", "i9"), errors=(429,)))
@@ -114,10 +114,26 @@ async def erase_item(request: Request) -> Answer:
 
 @admin.get("/export", **described(content(str, '{"kind":"export","format":2}\n', NDJSON)))
 async def export(request: Request) -> StreamingResponse:
-    """All the stored facts as JSON Lines, which `driftrec send` restores."""
+    """The settings and all the stored facts as JSON Lines, which `driftrec send` restores."""
     service = service_of(request)
     await service.read()
     return StreamingResponse(service.replica.export(), media_type=NDJSON)
+
+
+@admin.post(
+    "/restore",
+    **described(
+        content(Stored, OFFSET),
+        body=content(list[Fact], [{"kind": "merge", "from": "guest-7", "into": "u1"}]),
+    ),
+)
+async def restore(request: Request) -> Answer:
+    """Add the rows of an export that are no events, as far as the service lacks them.
+
+    `driftrec send` does that. Nothing is overwritten, and no erased id comes back.
+    """
+    record = parse_restore(parse_rows(await read_body(request), Fact))  # type: ignore[arg-type]
+    return Answer(Stored(str((await service_of(request).write(record)).position)))
 
 
 def _found(description: dict[str, Any] | None, kind: str) -> Answer:

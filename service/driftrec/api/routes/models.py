@@ -16,7 +16,7 @@ from driftrec.schema.event_types import DEFAULT_WEIGHTS, MAX_WEIGHT
 from driftrec.schema.fields import DEFAULT_NAME, MAX_BATCH, MAX_MODELS, parse_model_name, parse_type
 from driftrec.schema.models import ModelStatus
 from driftrec.schema.ratings import FIVE_STARS, parse_scale
-from driftrec.schema.records import BuildModel, Configure, DropModel
+from driftrec.schema.records import RETENTION, BuildModel, Configure, DropModel
 
 api = APIRouter(tags=["Models and settings"])
 admin = APIRouter(tags=["Models and settings"])
@@ -50,6 +50,7 @@ class SettingsChange(Struct, forbid_unknown_fields=True):
     ] = UNSET
     max_users: Annotated[int, Meta(ge=0, lt=2**31)] | UnsetType | None = UNSET
     idle_seconds: Annotated[float, Meta(ge=0)] | UnsetType | None = UNSET
+    max_age_seconds: Annotated[float, Meta(ge=0)] | UnsetType | None = UNSET
 
 
 class SettingsInForce(Struct):
@@ -57,6 +58,7 @@ class SettingsInForce(Struct):
     rating_scale: _Scale
     max_users: int | None
     idle_seconds: float | None
+    max_age_seconds: float | None
     offset: str
 
 
@@ -66,7 +68,8 @@ _NAME = ("name", "challenger")
 _IN_FORCE = content(
     SettingsInForce,
     {"event_weights": DEFAULT_WEIGHTS, "rating_scale": FIVE_STARS}
-    | {"max_users": None, "idle_seconds": None, **OFFSET},
+    | dict.fromkeys(RETENTION)
+    | OFFSET,
 )
 
 
@@ -120,9 +123,9 @@ async def get_settings(request: Request) -> Answer:
     **described(_IN_FORCE, body=content(SettingsChange, {"event_weights": {"share": 2}})),
 )
 async def put_settings(request: Request) -> Answer:
-    """New weights or a new scale build every model again. Retention drops users for good."""
+    """New weights or a new scale build every model again. Retention drops data for good."""
     service, change = service_of(request), parse_object(await read_body(request), SettingsChange)
-    weights, users, idle = change.event_weights, change.max_users, change.idle_seconds
+    weights, limits = change.event_weights, {name: getattr(change, name) for name in RETENTION}
     if weights is not UNSET:
         given = (weights or {}).items()
         weights = DEFAULT_WEIGHTS | {parse_type(name, "event_weights"): x for name, x in given}
@@ -130,14 +133,11 @@ async def put_settings(request: Request) -> Answer:
     record = Configure(
         weights=weights,
         rating_scale=scale if scale is UNSET else parse_scale(scale or FIVE_STARS),
-        max_users=None if users == 0 else users,
-        idle_seconds=None if idle == 0 else idle,
     )
+    record = structs.replace(record, **{name: None if x == 0 else x for name, x in limits.items()})
     position = (await service.write(record)).position
     return _in_force(await service.read(), str(position))
 
 
 def _in_force(engine: Engine, offset: str) -> Answer:
-    stored = engine.settings
-    retention = stored.max_users, stored.idle_seconds
-    return Answer(SettingsInForce(stored.weights, [*stored.rating_scale], *retention, offset))
+    return Answer(engine.settings.described() | {"offset": offset})

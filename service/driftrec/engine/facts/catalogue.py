@@ -52,7 +52,14 @@ class Catalogue:
         """Forget an item, and keep its slot out of every list."""
         self._regroup(slot, set())
         self._shown -= not self.items.pop(slot, _HIDDEN).hidden
-        self.expiry[slot] = _ALWAYS_EXPIRED
+        self.expiry[slot], self.catalogued[slot] = _ALWAYS_EXPIRED, False
+
+    @property
+    def category_count(self) -> int:
+        return max(0, len(self._members) - 1)
+
+    def has_category(self, name: str) -> bool:
+        return name in self._members
 
     def _regroup(self, slot: int, groups: set[str | None]) -> None:
         before = {None, *self.items[slot].categories} if slot in self.items else set()

@@ -30,5 +30,11 @@ class ItemErased(Struct, tag="item_erased", array_like=True):
     users: list[int]
 
 
-Change = GuestJoined | UsersDropped | ItemErased
+class EventsExpired(Struct, tag="events_expired", array_like=True):
+    """All events before this time are gone."""
+
+    before: float
+
+
+Change = GuestJoined | UsersDropped | ItemErased | EventsExpired
 Listener = Callable[[Change], Steps[None]]

@@ -1,5 +1,6 @@
 """The stored facts as plain values: one user, one item, totals, or all of them."""
 
+from base64 import b64encode
 from collections.abc import Iterator, Mapping
 
 import msgspec
@@ -12,6 +13,7 @@ from driftrec.schema.event_types import describe_types
 from driftrec.schema.items import BLANK_ITEM, Item
 
 _ROWS_A_STEP = 1000
+_ID_CELLS_A_ROW = 1 << 14
 _TYPES_SHOWN = 100
 
 
@@ -54,7 +56,7 @@ def totals(facts: Facts, weights: Mapping[str, float]) -> Row:
     return {
         "events": facts.events.count,
         "users": facts.user_count,
-        "items": len(facts.items),
+        "items": facts.item_count,
         "types": types,
         "type_weights": describe_types(list(types), weights),
     }
@@ -68,6 +70,10 @@ def export(facts: Facts) -> Iterator[list[Row]]:
     catalogue = list(facts.catalogue.items.items())
     merges = [(guest, user) for user, guests in facts.guests.items() for guest in guests]
 
+    duplicates = facts.duplicates
+    id_tables = duplicates.previous, duplicates.current.copy()  # the older one no longer changes
+    erasures, uploads = list(duplicates.erasures.items()), list(duplicates.uploads.items())
+
     def chunks() -> Iterator[list[Row]]:
         for span in spans(len(catalogue), _ROWS_A_STEP):
             yield [
@@ -80,6 +86,19 @@ def export(facts: Facts) -> Iterator[list[Row]]:
             yield [
                 {"kind": "merge", "from": guest, "into": labels["users"][user]}
                 for guest, user in merges[span]
+            ]
+        for table in id_tables:
+            for span in spans(len(table), _ID_CELLS_A_ROW):
+                if hashes := table[span][table[span] != 0].astype("<u8").tobytes():
+                    yield [{"kind": "event_ids", "hashes": b64encode(hashes).decode()}]
+        for span in spans(len(erasures), _ROWS_A_STEP):
+            yield [
+                {"kind": "erasure", "hash": f"{key:016x}", "time": time}
+                for key, time in erasures[span]
+            ]
+        for span in spans(len(uploads), _ROWS_A_STEP):
+            yield [
+                {"kind": "upload", "digest": digest, "rows": rows} for digest, rows in uploads[span]
             ]
 
     return chunks()

@@ -1,20 +1,20 @@
 """The stored events, as columns in the order in which they arrived."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from xxhash import xxh32_intdigest
 
 from driftrec.engine.facts.ids import Ids
 from driftrec.kernels.arrays import Array, Steps, copied, spans, zeros
-from driftrec.schema.events import COLUMNS, OPTIONAL_NUMBERS, REQUIRED, Events
+from driftrec.schema.events import COLUMNS, OPTIONAL_NUMBERS, REQUIRED, RETRY_PREFIX, Events
 
 GONE = -1  # in place of the user of an erased event
-DTYPES = {
-    name: np.int32 if column.held_as == "label" else np.float64
-    for name, column in COLUMNS.items()
-    if column.held_as
-}
+_DTYPES = {"label": np.int32, "number": np.float64, "tag": np.uint32}
+DTYPES = {name: _DTYPES[column.held_as] for name, column in COLUMNS.items() if column.held_as}
+MAY_BE_SHORT = {*OPTIONAL_NUMBERS, "ids"}
 
 Row = dict[str, Any]
 
@@ -22,8 +22,8 @@ Row = dict[str, Any]
 class EventTable:
     """Only the user of a stored event ever changes, so snapshots and builds copy nothing else.
 
-    A column of labels holds slots. One of optional numbers may be shorter than the rest, since
-    most services never send any.
+    A column of labels holds slots. One of optional numbers or of ids may be shorter than the
+    rest, since many services never send any.
     """
 
     def __init__(self) -> None:
@@ -44,7 +44,7 @@ class EventTable:
         """Make room for a batch."""
         needed = self.length + len(events)
         for name, column in self.columns.items():
-            if needed <= len(column) or (name in OPTIONAL_NUMBERS and not getattr(events, name)):
+            if needed <= len(column) or (name in MAY_BE_SHORT and not _has_cells(events, name)):
                 continue
             if name in OPTIONAL_NUMBERS:
                 longer = yield from copied(column, needed + needed // 2)
@@ -59,8 +59,11 @@ class EventTable:
         """Store a batch for which there is room."""
         span = slice(self.length, self.length + len(events))
         for name, column in self.columns.items():
-            if cells := getattr(events, name):
-                column[span] = self.labels[name].add_all(cells) if name in self.labels else cells
+            if _has_cells(events, name):
+                cells = getattr(events, name)
+                if name in self.labels:
+                    cells = self.labels[name].add_all(cells)
+                column[span] = tags_of(cells) if name == "ids" else cells
         self.length = span.stop
         return span
 
@@ -83,10 +86,26 @@ class EventTable:
         return table
 
 
+def tags_of(ids: Sequence[str | None]) -> list[int]:
+    """A short hash of each id, which tells apart the events of one user with one item; or 0."""
+    return [xxh32_intdigest(id_.encode()) or 1 if _is_lasting(id_) and id_ else 0 for id_ in ids]
+
+
+def _is_lasting(id_: str | None) -> bool:
+    return id_ is not None and not id_.startswith(RETRY_PREFIX)
+
+
+def _has_cells(events: Events, name: str) -> bool:
+    cells = getattr(events, name)
+    return bool(cells) and (name != "ids" or any(map(_is_lasting, cells)))
+
+
 def rows_of(columns: dict[str, Array], labels: dict[str, list[str]], positions: Array) -> list[Row]:
     """These events as users send them, with no field for a blank."""
     rows: list[Row] = [{} for _ in range(len(positions))]
     for name, column in columns.items():
+        if name == "ids":
+            continue
         field, held = COLUMNS[name].field, np.flatnonzero(positions < len(column))
         cells = zip(held.tolist(), column[positions[held]].tolist(), strict=True)
         if (names := labels.get(name)) is not None:

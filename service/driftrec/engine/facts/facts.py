@@ -20,10 +20,12 @@ class Facts:
         self.guests: dict[int, list[str]] = {}  # the ids that were merged into each user
         self.catalogue = Catalogue()
         self.duplicates = Duplicates()
+        self.erased_items: list[int] = []  # slots that are not yet free, since models name them
         self.clock = new_clock()
         self.type_counts = zeros(1, np.int64)
         self.item_counts = zeros(0, np.int64)
         self.last_active = zeros(0, np.float64)  # by user
+        self._may_have_unused_types = True
         self._heads, self._links = zeros(0, np.int32), zeros(0, np.int32)  # of the users' chains
 
     @property
@@ -40,7 +42,11 @@ class Facts:
 
     @property
     def user_count(self) -> int:
-        return len(self.users.names) - len(self.users.free)
+        return self.users.used
+
+    @property
+    def item_count(self) -> int:
+        return self.items.used - len(self.erased_items)
 
     @property
     def present(self) -> float:
@@ -65,7 +71,11 @@ class Facts:
 
         `step` is how far one user may move the present.
         """
+        free_items = self.items.free[-len(events) :]
         span, columns = self.events.append(events), self.events.columns
+        for slot in free_items:
+            if self.items.names[slot]:
+                self.catalogue.expiry[slot] = 0
         if new_types := len(self.types.names) - len(self.type_counts):
             self.type_counts = np.pad(self.type_counts, (0, new_types))
         tally(columns["types"], span.start, span.stop, self.type_counts)
@@ -85,7 +95,10 @@ class Facts:
 
     def events_of(self, user: int) -> Array:
         """The positions of a user's events, in time order."""
-        return self.events.in_time_order(self._held(self._chain(user)))
+        return self.events.in_time_order(self.positions_of(user))
+
+    def positions_of(self, user: int) -> Array:
+        return self._held(self._chain(user))
 
     def _chain(self, user: int) -> Array:
         head = int(self._heads[user])
@@ -103,9 +116,22 @@ class Facts:
         np.subtract.at(self.type_counts, columns["types"][positions], 1)
         np.subtract.at(self.item_counts, columns["items"][positions], 1)
         self.events.gone += len(positions)
+        self._may_have_unused_types = True
+
+    def free_unused_types(self) -> None:
+        """Not while a build is under way, which may still read events that are gone."""
+        if self._may_have_unused_types:
+            for slot in np.flatnonzero(self.type_counts == 0).tolist():
+                if self.types.names[slot]:
+                    self.types.release(slot)
+            self._may_have_unused_types = False
+
+    def free_erased_items(self, count: int) -> None:
+        self.items.free += self.erased_items[:count]
+        del self.erased_items[:count]
 
     def drop_user(self, user: int) -> None:
-        self.drop_events(self._held(self._chain(user)))
+        self.drop_events(self.positions_of(user))
         self._release(user)
 
     def move_user(self, guest: int, user: int) -> None:

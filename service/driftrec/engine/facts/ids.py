@@ -22,8 +22,15 @@ class Ids:
             self.names[:1] = [""]
             self.point("", 0)
 
-    def __len__(self) -> int:
-        return sum(map(len, self._shards))
+    @property
+    def used(self) -> int:
+        """How many slots are not free."""
+        return len(self.names) - len(self.free)
+
+    def release(self, slot: int) -> None:
+        self.drop(self.names[slot])
+        self.names[slot] = ""
+        self.free.append(slot)
 
     def find(self, name: str) -> int | None:
         return self._shards[hash(name) % _SHARDS].get(name)

@@ -6,14 +6,14 @@ from itertools import islice
 import msgspec
 import numpy as np
 
-from driftrec.engine.facts.events import DTYPES, GONE, EventTable
+from driftrec.engine.facts.events import DTYPES, GONE, MAY_BE_SHORT, EventTable
 from driftrec.engine.facts.facts import Facts
 from driftrec.engine.facts.ids import Ids
 from driftrec.engine.snapshot import as_lines, from_lines, prefixed
 from driftrec.errors import StoredDataError
 from driftrec.kernels.arrays import Array, copy_of, finish, spans, zeros
 from driftrec.kernels.recent import GENERATION, add_new
-from driftrec.schema.events import OPTIONAL_NUMBERS, REQUIRED
+from driftrec.schema.events import REQUIRED
 from driftrec.schema.items import Item
 
 
@@ -33,6 +33,8 @@ def save_facts(facts: Facts, still_read: Sequence[Array]) -> dict[str, Array]:
         **prefixed("events", columns),
         **{name: as_lines(ids.names) for name, ids in events.labels.items()},
         "free_users": np.array(facts.users.free, np.int64),
+        "free_items": np.array(facts.items.free, np.int64),
+        "erased_items": np.array(facts.erased_items, np.int64),
         "last_active": copy_of(facts.last_active[: len(facts.users.names)]),
         "guests": as_lines(facts.guests.items()),
         "catalogue": as_lines(facts.catalogue.items.items()),
@@ -54,12 +56,17 @@ def load_facts(arrays: dict[str, Array]) -> Facts:
     facts.last_active[: len(facts.users.names)] = arrays["last_active"]
     for user, names in from_lines(arrays["guests"], tuple[int, list[str]]):
         facts.add_guests(user, names)
-    for slot, name in enumerate(facts.items.names):
-        if not name:  # erased
-            facts.catalogue.remove(slot)
+    facts.types.free = [slot for slot, name in enumerate(facts.types.names) if slot and not name]
+    blank_items = [slot for slot, name in enumerate(facts.items.names) if not name]
+    for slot in blank_items:
+        facts.catalogue.remove(slot)
+    facts.erased_items = blank_items
+    if "free_items" in arrays:  # format 1 freed none
+        facts.items.free = arrays["free_items"].tolist()
+        facts.erased_items = arrays["erased_items"].tolist()
     for slot, item in from_lines(arrays["catalogue"], tuple[int, Item]):
         facts.catalogue.put(slot, item)
-    facts.catalogue.judge_coverage(len(facts.items.names))
+    facts.catalogue.judge_coverage(facts.item_count)
     facts.type_counts, facts.clock[:] = arrays["type_counts"], arrays["clock"]
     users, items = events.columns["users"], events.columns["items"]
     for span in spans(events.length):
@@ -82,10 +89,10 @@ def _load_events(arrays: dict[str, Array]) -> EventTable:
     events.gone = int(np.count_nonzero(arrays["events.users"] == GONE))
     for name, dtype in DTYPES.items():
         if name not in REQUIRED and f"events.{name}" not in arrays:  # it is newer than the snapshot
-            events.columns[name] = zeros(0 if name in OPTIONAL_NUMBERS else events.length, dtype)
+            events.columns[name] = zeros(0 if name in MAY_BE_SHORT else events.length, dtype)
             continue
         column = events.columns[name] = arrays[f"events.{name}"]
-        if column.dtype != dtype or (len(column) != events.length and name not in OPTIONAL_NUMBERS):
+        if column.dtype != dtype or (len(column) != events.length and name not in MAY_BE_SHORT):
             raise StoredDataError("the snapshot's events have columns of the wrong type or length")
         if name in events.labels:
             ids = events.labels[name] = Ids(from_lines(arrays[name], str), name not in REQUIRED)

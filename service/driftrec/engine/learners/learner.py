@@ -5,7 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from driftrec.engine.facts.changes import Change, GuestJoined, ItemErased, UsersDropped
+from driftrec.engine.facts.changes import (
+    Change,
+    EventsExpired,
+    GuestJoined,
+    ItemErased,
+    UsersDropped,
+)
 from driftrec.engine.loops.answers import NO_LIST, Selection, answer, items_of_types, without_events
 from driftrec.engine.loops.history import extend_history
 from driftrec.engine.loops.learning import Plan, run
@@ -16,6 +22,7 @@ from driftrec.kernels.histories import (
     COUNT,
     POSITIVE,
     Histories,
+    drop_before,
     drop_item,
     event_count,
     forget,
@@ -122,6 +129,13 @@ class Learner:
                     array[users] = 0
             case ItemErased(item, users):
                 drop_item(self.common.histories, self.inputs.items, np.array(users, np.int32), item)
+            case EventsExpired(before):
+                histories, inputs = self.common.histories, self.inputs
+                for span in spans(len(histories.blocks), _USERS_A_STEP // 8):
+                    drop_before(
+                        histories, inputs.items, inputs.times, span.start, span.stop, before
+                    )
+                    yield
 
     def renumbered(self, new_positions: Array) -> Steps[Histories]:
         """The histories as they will be once the events have moved. Models hold no positions."""

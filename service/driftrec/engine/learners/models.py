@@ -124,6 +124,10 @@ class Models:
             if spec := model.wanted_spec:
                 yield from self.call_build(name, spec, weighting)
 
+    def are_all_from(self, number: int) -> bool:
+        """Whether the log has replaced every model by this build or a later one."""
+        return all(not x.agreed or x.agreed.number >= number for x in self.named.values())
+
     def call_stand_in(self, weighting: Weighting) -> Steps[None]:
         """Let trending answer on this replica for a default model that it cannot have."""
         model = self.named[DEFAULT_NAME]
