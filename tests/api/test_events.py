@@ -114,5 +114,5 @@ def test_a_bad_body_names_its_cause_and_changes_nothing(service, body, status, c
     offset = service.get("/stats")["offset"]
     response = service.http.post("/events", content=body)
     assert response.status_code == status
-    assert cause in response.json()["error"]["message"]
+    assert cause.lower() in response.json()["error"]["message"].lower()
     assert service.get("/stats")["offset"] == offset

@@ -142,7 +142,7 @@ def test_send_says_how_it_read_ratings_and_types(driftrec, start_service):
     rows = ["a,hated,,3", "b,hated,,2", "c,hated,Wink,", "a,loved,Order Completed,10"]
     Path("log.csv").write_text("\n".join(["user,item,type,rating", *rows]))
     said = " ".join(driftrec("send", "log.csv", "--url", service.url).err.split())
-    assert "Ratings run from 1 to 10. The 2 up to 3 are dislikes." in said
+    assert "Ratings run from 1 to 10. Those up to 3 are dislikes: 2." in said
     assert "wink 1 1 not known order completed 1 5 purchase" in said
     assert service.items("/trending") == ["loved", "hated"]
     assert [(x["rating"], x["value"]) for x in service.get("/users/a")["events"]] == [

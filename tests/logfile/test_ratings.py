@@ -13,14 +13,17 @@ def read(saved, ratings, **options):
 @pytest.mark.parametrize(
     ("ratings", "said"),
     [
-        ([0.5, 2, 2.5, 5], "from 1 to 5. The 2 up to 2 are dislikes"),
+        ([0.5, 2, 2.5, 5], "from 1 to 5. Those up to 2 are dislikes: 2"),
         ([4, 4, 3], "from 1 to 5. None is a dislike"),
-        ([1, 3, 4, 7, 10], "from 1 to 10. The 2 up to 3 are"),
-        ([0] * 20 + [2, 8, 9], 'from 1 to 10, and 0 means "not rated". The 1 up to 2'),
+        ([1, 3, 4, 7, 10], "from 1 to 10. Those up to 3 are dislikes: 2"),
+        (
+            [0] * 20 + [2, 8, 9],
+            'from 1 to 10, and 0 means "not rated". Those up to 2 are dislikes: 1',
+        ),
         ([0, 0, 0, 5, 4], 'from 1 to 5, and 0 means "not rated". None'),
-        ([0, 1, 8, 8, 10], "from 0 to 10. The 2 up to 1"),
-        ([1, -1, 1], "from -1 to 1. The 1 up to -1"),
-        ([1, 0, 1], "from 0 to 1. The 1 up to 0"),
+        ([0, 1, 8, 8, 10], "from 0 to 10. Those up to 1 are dislikes: 2"),
+        ([1, -1, 1], "from -1 to 1. Those up to -1 are dislikes: 1"),
+        ([1, 0, 1], "from 0 to 1. Those up to 0 are dislikes: 1"),
         ([20, 80, 95], "from 1 to 100"),
     ],
 )

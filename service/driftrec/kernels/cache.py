@@ -13,7 +13,7 @@ from numba.core import caching
 def _folder() -> Path:
     """A folder for this exact source, since numba misses edits to the helpers of a kernel."""
     package = Path(__file__).parent.parent
-    digest = hashlib.sha256(str(numba.config.BOUNDSCHECK).encode())
+    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
     for pattern in ("kernels/*.py", "models/**/*.py", "engine/loops/*.py"):
         for source in sorted(package.glob(pattern)):
             digest.update(source.read_bytes())

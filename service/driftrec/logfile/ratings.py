@@ -34,9 +34,7 @@ def describe_scale(ratings: NDArray[np.float64], scale: Scale) -> str:
     is_unrated = (ratings == 0) & (low > 0)
     is_disliked = (ratings < low + DISLIKED_BELOW * (high - low)) & ~is_unrated
     unrated = ', and 0 means "not rated"' if is_unrated.any() else ""
-    dislikes = (
-        f"The {is_disliked.sum():,} up to {ratings[is_disliked].max(initial=low):g} are dislikes"
-    )
-    return f"Ratings run from {low:g} to {high:g}{unrated}. " + (
-        f"{dislikes}." if is_disliked.any() else "None is a dislike."
-    )
+    said = f"Ratings run from {low:g} to {high:g}{unrated}."
+    if not is_disliked.any():
+        return f"{said} None is a dislike."
+    return f"{said} Those up to {ratings[is_disliked].max():g} are dislikes: {is_disliked.sum():,}."
