@@ -92,7 +92,9 @@ def test_large_headers_are_named_as_the_cause(service):
 
 def test_stalled_requests_time_out_and_free_their_places(bench):
     service = bench.service("--model", "popular")
-    with_prelude(service, "import driftrec.api.protocol as p; p.STALL_SECONDS = 1").start()
+    with_prelude(
+        service, "import driftrec.api.protocol as p; p.STALL_SECONDS = 1; p.IDLE_SECONDS = 8"
+    ).start()
     upload = b"POST /replay HTTP/1.1\r\nHost: localhost\r\nContent-Length: 999\r\n\r\nuser,item\n"
     with ExitStack() as stack:
         idle, *stalled = (stack.enter_context(connect(service)) for _ in range(4))
@@ -100,7 +102,7 @@ def test_stalled_requests_time_out_and_free_their_places(bench):
             connection.sendall(start)
         assert all(read_all(connection).startswith(b"HTTP/1.1 408") for connection in stalled)
         idle.sendall(GET)
-        assert idle.recv(12) == b"HTTP/1.1 200"
+        assert read_all(idle).startswith(b"HTTP/1.1 200")  # and is closed in the end
     replay = {"params": {"model": "popular"}, "content": "user,item\na,b\n"}
     wait_until(lambda: service.http.post("/replay", **replay).status_code == 200)
 

@@ -79,7 +79,6 @@ class Http(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
-        self._unset_keepalive_if_required()
         self._received += len(data)
         self._parse(data)
 
@@ -89,7 +88,10 @@ class Http(HttpToolsProtocol):
 
     def on_response_complete(self) -> None:
         self._looks = 0
-        super().on_response_complete()
+        if self.pipeline:
+            super().on_response_complete()
+        else:  # where uvicorn would set a timer for each request, `_look` ends an idle connection
+            self.flow.resume_reading()
         if self.flow.unparsed and len(self.pipeline) < _MOST_PIPELINED // 2:
             data, self.flow.unparsed = self.flow.unparsed, b""
             self._parse(data)

@@ -16,7 +16,7 @@ import uvicorn
 import uvloop
 
 from driftrec.api.app import Gate
-from driftrec.api.protocol import IDLE_SECONDS, SPARE_CONNECTIONS, Http
+from driftrec.api.protocol import SPARE_CONNECTIONS, Http
 from driftrec.runtime.counters import SharedCounters
 from driftrec.runtime.service import Service
 from driftrec.runtime.settings import Settings
@@ -70,7 +70,6 @@ def _config(service: Service) -> uvicorn.Config:
         proxy_headers=False,
         server_header=False,
         limit_concurrency=_connection_limit() + SPARE_CONNECTIONS,
-        timeout_keep_alive=IDLE_SECONDS,
         timeout_graceful_shutdown=_DRAIN_SECONDS,
     )
 

@@ -122,6 +122,8 @@ _SPELLINGS = [
     for name, column in COLUMNS.items()
     for spelling in (column.field, *column.spellings)
 ]
+_COLUMN_OF_SPELLING = [name for name, _ in _SPELLINGS]
+_ALWAYS_THERE = [name for name in COLUMNS if name in REQUIRED]
 
 
 def _input_field(name: str, spelling: str) -> tuple[str, Any, str, None]:
@@ -149,25 +151,23 @@ def join_events(parts: Sequence[Events]) -> Events:
 
 def parse_columns(given: Mapping[str, Sequence[Any]], count: int) -> Events:
     """Checked events, from columns of `count` cells that are named as in `Events`."""
-    columns: dict[str, Any] = {}
-    for name, column in COLUMNS.items():
-        if name in given or name in REQUIRED:
-            cells = given[name] if name in given else (None,) * count
-            if len(cells) != count:
-                raise InputError(f"users and {name} must be of one length", field=column.field)
-            columns[name] = column.parse(cells, column.field)
+    columns: dict[str, Any] = {**dict.fromkeys(_ALWAYS_THERE, (None,) * count), **given}
+    for name, cells in columns.items():
+        column = COLUMNS[name]
+        if len(cells) != count:
+            raise InputError(f"users and {name} must be of one length", field=column.field)
+        columns[name] = column.parse(cells, column.field)
     return Events(**columns, received=host_clock.now())
 
 
 def parse_events(rows: Sequence[Any]) -> Events:
     """Checked events, from instances of `EventInput`. A field's own name beats its others."""
     given: dict[str, Sequence[Any]] = {}
-    transposed = zip(*map(structs.astuple, rows), strict=True)
-    for (name, _), cells in zip(_SPELLINGS, transposed, strict=bool(rows)):
-        if cells.count(None) == len(rows):
-            continue
-        if name in given:
-            pairs = zip(given[name], cells, strict=True)
-            cells = tuple(other if own is None else own for own, other in pairs)
-        given[name] = cells
+    blank, transposed = (None,) * len(rows), zip(*map(structs.astuple, rows))  # noqa: B905
+    for name, cells in zip(_COLUMN_OF_SPELLING, transposed):  # noqa: B905 - a keyword is slow here
+        if cells != blank:
+            if name in given:
+                pairs = zip(given[name], cells, strict=True)
+                cells = tuple(other if own is None else own for own, other in pairs)
+            given[name] = cells
     return parse_columns(given, len(rows))

@@ -81,9 +81,10 @@ def parse_expiry(value: Time, field: str, row: int | None = None) -> float:
 
 def parse_times(values: Sequence[Time | None], now: float) -> list[float]:
     """Events' times, where None and the future are now. Past Unix seconds pass in one sweep."""
-    kinds, numbers = set(map(type, values)), cast(list[float], values)
+    kinds = set(map(type, values))
     if kinds == {NoneType}:
         return [now] * len(values)
+    numbers = cast("list[float]", values)
     if kinds and kinds <= {int, float}:
         least = 1e8 if int in kinds else EARLIEST  # an integer below that may be 20240131
         if least <= min(numbers) <= max(numbers) <= now and math.isfinite(sum(numbers)):

@@ -25,7 +25,6 @@ from driftrec.store.base import (
 )
 from driftrec.store.redis_client import cancellable, connect, follow_master
 from driftrec.store.redis_server import (
-    SECTIONS,
     check_commands,
     check_settings,
     choose_prefix,
@@ -206,8 +205,8 @@ class RedisStore:
         Also returns whether a replica has what it appended, if Redis has one.
         """
         async with self._connection() as connection:
-            info = await _call(connection, *(("INFO", section) for section in SECTIONS))
-            run_id, free, self._has_replica = server_from(b"".join(info))
+            [info] = await _call(connection, ("INFO",))
+            run_id, free, self._has_replica = server_from(info)
             if not connection.is_connected:
                 raise exceptions.ConnectionError("the master has changed")
             wait = self._wait() if script is scripts.APPEND else []

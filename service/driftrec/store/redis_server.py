@@ -13,7 +13,6 @@ from driftrec.store import redis_scripts as scripts
 
 log = logging.getLogger(__name__)
 
-SECTIONS = ("server", "replication", "memory", "keyspace")  # of INFO
 _UNLIMITED = 1 << 50
 _OWN_EXPIRING_KEYS = 16  # at most, with those of a few other services
 
