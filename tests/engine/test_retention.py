@@ -81,3 +81,13 @@ def test_the_slots_of_erased_items_are_used_again_and_inherit_nothing(monkeypatc
     assert plain.facts.items.names == reloaded.facts.items.names
     assert len(plain.facts.items.names) <= 12
     assert all_lists(plain, "ab", include_seen=True) == all_lists(reloaded, "ab", include_seen=True)
+
+
+def test_erasing_an_item_searches_each_history_once(monkeypatch):
+    rows = [f"u{number % 1500} {'hit' if number % 7 else 'other'}" for number in range(9000)]
+    engine, searched = engine_of("popular", events(*rows)), []
+    monkeypatch.setattr(
+        "driftrec.engine.learners.learner.drop_item", lambda *call: searched.append(len(call[2]))
+    )
+    apply(engine, EraseItem("hit", 0.0))
+    assert searched == [1000, 500]

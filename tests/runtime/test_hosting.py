@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -118,3 +119,26 @@ async def test_a_failed_allocation_is_neither_a_bad_entry_nor_the_end(tmp_path, 
         await service.follower.catch_up()
     assert "SKIP" not in caught.value.message
     await store.close()
+
+
+def test_a_start_refuses_to_serve_with_wrong_vector_operations(bench):
+    service = bench.service(*MODEL)
+    main = "import driftrec.kernels.self_check as s, driftrec.cli; "
+    main += "s._operate = lambda *_: None; driftrec.cli.main()"
+    service.command[1:3] = "-c", main
+    assert "lists would be wrong" in refusal_to_start(service)
+
+
+@pytest.mark.parametrize(
+    ("pretence", "advice"),
+    [
+        ("sys.version_info = (3, 15)", "needs Python 3.11 to 3.14"),
+        ("platform.system, platform.machine = lambda: 'Darwin', lambda: 'x86_64'", "Intel Macs"),
+    ],
+)
+def test_make_says_at_once_where_there_are_no_wheels(tmp_path, pretence, advice):
+    (tmp_path / "sitecustomize.py").write_text(f"import platform, sys; {pretence}")
+    command = ["make", "demo", f"PYTHON={sys.executable}", f"VENV={tmp_path}/venv"]
+    env = {"PATH": os.environ["PATH"], "PYTHONPATH": str(tmp_path)}
+    done = subprocess.run(command, cwd=Path(__file__).parents[2], env=env, capture_output=True)
+    assert (done.returncode, advice.encode() in done.stdout) == (2, True)

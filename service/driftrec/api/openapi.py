@@ -90,6 +90,7 @@ def described(
     }
     if parameters:
         extra["responses"]["400"] = {"description": "The URL is longer than 64 KiB"}
+        extra["responses"]["431"] = {"description": "With the headers, it is longer than 128 KiB"}
     return {"openapi_extra": extra, "response_class": _Undescribed}
 
 

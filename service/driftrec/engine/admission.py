@@ -21,13 +21,16 @@ class _Quota:
         self._admitted: set[str] = set()
 
     def take(self, labels: Iterable[str]) -> None:
-        new = {label for label in set(labels) - self._admitted if not self._is_held(label)}
-        if new and self._held + len(self._admitted) + len(new) > self._limit:
-            raise InputError(
-                f"a service holds up to {self._limit:,} distinct values of {self._field}; it has "
-                f"{self._held:,}, and this would add {len(new):,}, such as {min(new)!r}",
-                field=self._field,
-            )
+        new, room = set(), self._limit - self._held - len(self._admitted)
+        for label in labels:
+            if label not in self._admitted and not self._is_held(label):
+                new.add(label)
+                if len(new) > room:
+                    raise InputError(
+                        f"a service holds up to {self._limit:,} distinct values of {self._field}; "
+                        f"it has {self._held:,}, and no room for {label!r}",
+                        field=self._field,
+                    )
         self._admitted |= new
 
 
@@ -47,7 +50,7 @@ class Admission:
         match record:
             case Events():
                 if record.types:
-                    self._types.take(record.types)
+                    self._types.take(dict.fromkeys(record.types))
                 if self._facts.duplicates.erasures:
                     self._blank_erased(record)
             case ItemChanges(changes):
