@@ -82,6 +82,10 @@ async def test_the_reserve_is_kept_and_a_full_redis_can_be_read(store, place):
     try:
         with pytest.raises(StoreFullError, match="kept for snapshots"):
             await store.append(b"b", head, reserve=5_000_000)
+        async with store.lease():
+            with pytest.raises(StoreFullError):
+                await store.append(b"b", head, reserve=9_000_000, draft=3_000_000)
+            head = await store.append(b"b", head, reserve=5_000_000, draft=3_000_000)
         await save(store, head)
         place.client.config_set("maxmemory", 1)
         with pytest.raises(StoreFullError):

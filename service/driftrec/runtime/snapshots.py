@@ -45,7 +45,11 @@ class Snapshots:
         """The room for both kept snapshots to grow to today's size, and to write a third."""
         size, kept = self._size_now(), self.status.stored.snapshots
         growth = 2 * size - sum(min(size, manifest.size) for manifest in kept)
-        return (growth + size) * 5 // 4 + min(size, _BUFFER_BYTES) + (1 << 20)
+        return growth + (growth + size) // 4 + self.draft_bytes() + (1 << 20)
+
+    def draft_bytes(self) -> int:
+        """The room that a snapshot takes while it is written."""
+        return (size := self._size_now()) + min(size, _BUFFER_BYTES)
 
     def purge_seconds(self) -> float:
         """How long until the log and both kept snapshots are newer than this moment."""

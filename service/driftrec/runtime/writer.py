@@ -107,7 +107,11 @@ class Writer:
         reserve = 0 if erasures == len(records) else self._snapshots.reserve() + len(payload)
         with self._replica.collecting_outcomes() as outcomes:
             position = await self._store.append(
-                payload, self._replica.position, reserve=reserve, erases=erasures > 0
+                payload,
+                self._replica.position,
+                reserve=reserve,
+                draft=self._snapshots.draft_bytes(),
+                erases=erasures > 0,
             )
             await self._replica.wait_for(position, _LEARN_SECONDS)
         if position not in outcomes:

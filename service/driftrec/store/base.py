@@ -86,13 +86,20 @@ class Store(Protocol):
         """Whether another process has joined and is still running. It may take seconds to tell."""
 
     async def append(
-        self, payload: bytes, after: Position, *, reserve: int = 0, erases: bool = False
+        self,
+        payload: bytes,
+        after: Position,
+        *,
+        reserve: int = 0,
+        draft: int = 0,
+        erases: bool = False,
     ) -> Position:
         """Store an entry durably, at most once. One task appends at a time.
 
         It is refused if the log has not reached `after`, or is not empty when `after` is the
-        origin, or if fewer than `reserve` bytes are free. Once an entry that `erases` is
-        trimmed, no byte of it or of any entry before it remains.
+        origin, or if fewer than `reserve` bytes are free, of which a snapshot that is under way
+        may have taken `draft`. Once an entry that `erases` is trimmed,
+        no byte of it or of any entry before it remains.
         """
 
     async def read(self, after: Position, wait: float = 0) -> list[LogEntry]:

@@ -99,11 +99,17 @@ class RedisStore:
         return False
 
     async def append(
-        self, payload: bytes, after: Position, *, reserve: int = 0, erases: bool = False
+        self,
+        payload: bytes,
+        after: Position,
+        *,
+        reserve: int = 0,
+        draft: int = 0,
+        erases: bool = False,
     ) -> Position:
         # A trimmed entry stays in memory until its whole stream node goes. Padding ends the node.
         padding = bytes(self._node_bytes if erases else 0)
-        values = payload, padding, *after, reserve
+        values = payload, padding, *after, reserve, draft
         (verdict, *numbers), replicated = await self._run_informed(scripts.APPEND, *values)
         if verdict == b"full":
             check_room(numbers[0], reserve, "Redis")

@@ -60,8 +60,8 @@ if sequence < after or stamp < after_stamp or (after == 0 and sequence > 0) then
     return {{'moved', 0, 0}}
 end
 
--- A snapshot under way is filling its reserve, so only the margin is asked for.
-if redis.call('EXISTS', lease) == 1 then reserve = reserve / 5 end
+-- A snapshot under way is filling its part of the reserve.
+if redis.call('EXISTS', lease) == 1 then reserve = reserve - tonumber(ARGV[8]) end
 if tonumber(ARGV[2]) < reserve then return {{'full', tonumber(ARGV[2]), 0}} end
 
 local time = redis.call('TIME')

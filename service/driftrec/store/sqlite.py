@@ -87,7 +87,13 @@ class SqliteStore:
         return False  # SQLite's lock keeps all others out
 
     async def append(
-        self, payload: bytes, after: Position, *, reserve: int = 0, erases: bool = False
+        self,
+        payload: bytes,
+        after: Position,
+        *,
+        reserve: int = 0,
+        draft: int = 0,
+        erases: bool = False,
     ) -> Position:
         head = self._head
         if not head.covers(after) or after == ORIGIN != head:
