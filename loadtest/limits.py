@@ -58,7 +58,7 @@ def watched(service, name):
 
 
 def _connect(service):
-    return socket.create_connection(("127.0.0.1", int(service.url.rpartition(":")[2])), timeout=3)
+    return socket.create_connection(service.address, timeout=3)
 
 
 def _requests():
@@ -123,7 +123,7 @@ def refusals(bench):
                 opened.append(stack.enter_context(socket.socket()))
                 opened[-1].setsockopt(socket.IPPROTO_IP, 24, 1)  # IP_BIND_ADDRESS_NO_PORT
                 opened[-1].bind(address)
-                opened[-1].connect(("127.0.0.1", int(service.url.rpartition(":")[2])))
+                opened[-1].connect(service.address)
             if number % 500 == 0:
                 httpx.get(f"{service.url}/health/ready", verify=False).raise_for_status()
             if number >= 12_000:

@@ -101,7 +101,7 @@ class Service(Process):
 
     def __init__(self, folder, *flags, env=None):
         port = free_port()
-        self.url = f"http://127.0.0.1:{port}"
+        self.address, self.url = ("127.0.0.1", port), f"http://127.0.0.1:{port}"
         self.data_dir = Path(folder, "data")
         command = [sys.executable, "-m", "driftrec", "serve", "--port", port, *flags]
         super().__init__(command, folder, {"DRIFTREC_DATA_DIR": self.data_dir, **(env or {})})
@@ -110,6 +110,11 @@ class Service(Process):
 
     def is_ready(self):
         return self.http.get("/health/ready").status_code == 200
+
+    def with_prelude(self, code):
+        """Runs the code in the service's process, before it starts."""
+        self.command[1:3] = "-c", f"{code}; import driftrec.cli; driftrec.cli.main()"
+        return self
 
     def call(self, method, path, **arguments):
         response = self.http.request(method, path, **arguments)

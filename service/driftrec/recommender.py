@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Self, get_args
+from typing import Any, NamedTuple, Self
 from zipfile import BadZipFile
 
 import msgspec
@@ -23,7 +23,7 @@ from driftrec.models import DEFAULT_MODEL
 from driftrec.models.base import NEXT_ITEMS
 from driftrec.schema.events import COLUMNS, parse_columns
 from driftrec.schema.fields import DEFAULT_NAME, MAX_LIST, Id, parse_id, parse_type
-from driftrec.schema.lists import Entry, Likeness, ListRequest, parse_list_options
+from driftrec.schema.lists import Entry, ListRequest, parse_list_options
 from driftrec.schema.ratings import FIVE_STARS, parse_scale
 from driftrec.schema.records import Configure
 from driftrec.schema.times import Time
@@ -147,8 +147,6 @@ class Recommender:
     def _list(self, similar_to: str | None, given: dict[str, Any]) -> list[Entry]:
         if not 1 <= given["n"] <= MAX_LIST:
             raise InputError(f"n must be from 1 to {MAX_LIST:,}", field="n")
-        if given.get("kind") not in (None, *get_args(Likeness)):
-            raise InputError("kind must be alike or together", field="kind")
         request = ListRequest(
             now=host_clock.now(), similar_to=similar_to, **parse_list_options(given)
         )

@@ -3,7 +3,6 @@
 import json
 import resource
 import socket
-import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -15,7 +14,7 @@ GET = b"GET /trending?n=1 HTTP/1.1\r\nHost: localhost\r\n\r\n"
 
 
 def connect(service):
-    return socket.create_connection(("127.0.0.1", int(service.url.rpartition(":")[2])), timeout=60)
+    return socket.create_connection(service.address, timeout=60)
 
 
 def read_all(connection):
@@ -24,13 +23,6 @@ def read_all(connection):
 
 def resident_bytes(service):
     return int(Path(f"/proc/{service.process.pid}/statm").read_text().split()[1]) * 4096
-
-
-def with_prelude(service, code):
-    """Runs the code in the service's process, before it starts."""
-    main = f"{code}; import driftrec.cli; driftrec.cli.main()"
-    service.command = [sys.executable, "-c", main, *service.command[3:]]
-    return service
 
 
 @pytest.mark.parametrize("is_split", [False, True])
@@ -92,8 +84,8 @@ def test_large_headers_are_named_as_the_cause(service):
 
 def test_stalled_requests_time_out_and_free_their_places(bench):
     service = bench.service("--model", "popular")
-    with_prelude(
-        service, "import driftrec.api.protocol as p; p.STALL_SECONDS = 1; p.IDLE_SECONDS = 8"
+    service.with_prelude(
+        "import driftrec.api.protocol as p; p.STALL_SECONDS = 1; p.IDLE_SECONDS = 8"
     ).start()
     upload = b"POST /replay HTTP/1.1\r\nHost: localhost\r\nContent-Length: 999\r\n\r\nuser,item\n"
     with ExitStack() as stack:
@@ -110,7 +102,7 @@ def test_stalled_requests_time_out_and_free_their_places(bench):
 @pytest.mark.parametrize("hard_limit", [256, resource.getrlimit(resource.RLIMIT_NOFILE)[1]])
 def test_many_connections_leave_files_for_health_checks_and_snapshots(bench, hard_limit):
     limit = f"import resource as r; r.setrlimit(r.RLIMIT_NOFILE, (256, {hard_limit}))"
-    service = with_prelude(bench.service("--model", "popular"), limit).start()
+    service = bench.service("--model", "popular").with_prelude(limit).start()
     with ExitStack() as stack:
         for _ in range(400):
             connection = stack.enter_context(connect(service))

@@ -122,10 +122,8 @@ async def test_a_failed_allocation_is_neither_a_bad_entry_nor_the_end(tmp_path, 
 
 
 def test_a_start_refuses_to_serve_with_wrong_vector_operations(bench):
-    service = bench.service(*MODEL)
-    main = "import driftrec.kernels.self_check as s, driftrec.cli; "
-    main += "s._operate = lambda *_: None; driftrec.cli.main()"
-    service.command[1:3] = "-c", main
+    broken = "import driftrec.kernels.self_check as s; s._operate = lambda *_: None"
+    service = bench.service(*MODEL).with_prelude(broken)
     assert "lists would be wrong" in refusal_to_start(service)
 
 

@@ -84,16 +84,12 @@ class Client:
         done = self._call(Json, "GET", f"/uploads/{digest}")["rows"]
         receipt = Receipt(duplicates=done)
         scale = "{},{}".format(*log.rating_scale) if "ratings" in log.numbers else None
-        file, occurrences = (
-            {"upload": digest, "rating_scale": scale, "skip_held": True},
-            log.occurrences(),
-        )
+        file = _given({"upload": digest, "rating_scale": scale, "skip_held": True})
+        occurrences = log.occurrences()
         for start in range(done, len(log), _EVENTS_A_BATCH):
             stop = min(start + _EVENTS_A_BATCH, len(log))
-            events, query = (
-                log.events(start, stop),
-                _given(file | {"start": start, "last": stop == len(log)}),
-            )
+            events = log.events(start, stop)
+            query = file | {"start": start, "last": stop == len(log)}
             for row in occurrences[start:stop].nonzero()[0].tolist():
                 events[row]["occurrence"] = int(occurrences[start + row])
             receipt += self._call(Receipt, "POST", "/events", events, params=query)

@@ -69,11 +69,10 @@ class Log:
                 for event, number in zip(events, column[run].tolist(), strict=True):
                     if not math.isnan(number):
                         event[field] = number
-        for event, id_ in zip(
-            events, () if self.event_ids is None else self.event_ids[run], strict=False
-        ):
-            if id_:
-                event["id"] = id_
+        if self.event_ids is not None:
+            for event, id_ in zip(events, self.event_ids[run], strict=True):
+                if id_:
+                    event["id"] = id_
         return events
 
     def digest(self) -> str:

@@ -13,8 +13,8 @@ from driftrec.store.codec import DamagedError
 
 log = logging.getLogger(__name__)
 
-# Both are well inside the pause that a changed Redis imposes on appends.
 _MEMORY_RETRY_SECONDS = 5
+# The next two are well inside the pause that a changed Redis imposes on appends.
 _WAIT_SECONDS = 0.25
 RETRY_SECONDS = 0.1
 

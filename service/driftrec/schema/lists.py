@@ -1,7 +1,7 @@
 """A request for a list, and its answer. HTTP, the client and the engine follow `ListRequest`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 from msgspec import Meta, Struct, structs
 
@@ -40,6 +40,12 @@ def _parse_types(given: Sequence[str] | str, field: str) -> list[str]:
     return [parse_type(name, field) for text in texts for name in text.split(",")]
 
 
+def _parse_kind(given: str, field: str) -> str:
+    if given not in get_args(Likeness):
+        raise InputError(f"{field} must be alike or together", field=field)
+    return given
+
+
 def _parse_ids(given: Sequence[Id], field: str) -> list[str]:
     return parse_ids(list(given), field)
 
@@ -68,7 +74,10 @@ class ListRequest(Struct, kw_only=True):
     kind: Annotated[
         Likeness,
         ListOption(
-            Likeness, "Alternatives to the item, or what is taken with it", routes=("similar",)
+            Likeness,
+            "Alternatives to the item, or what is taken with it",
+            _parse_kind,
+            routes=("similar",),
         ),
     ] = "alike"
     n: Annotated[

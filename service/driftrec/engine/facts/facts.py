@@ -149,8 +149,8 @@ class Facts:
     def _release(self, user: int) -> list[str]:
         """Free a user's slot, and return every id that led to it."""
         names = [self.users.names[user], *self.guests.pop(user, ())]
-        for name in names:
-            self.users.drop(name)
-        self.users.names[user], self.last_active[user], self._heads[user] = "", 0, 0
-        self.users.free.append(user)
+        for guest in names[1:]:
+            self.users.drop(guest)
+        self.users.release(user)
+        self.last_active[user] = self._heads[user] = 0
         return names
