@@ -10,12 +10,14 @@ import tempfile
 from pathlib import Path
 
 from loadtest.processes import Bench
-from loadtest.speed import interfaces, replay, scale, serving
+from loadtest.speed import catalogue, interfaces, replay, scale, serving
 from loadtest.speed.tools import Run
 
 PARTS = {
     "replay": replay.beside_alpenglow,
     "recommend": serving.recommend,
+    "filters": catalogue.filters,
+    "everybody": catalogue.everybody,
     "ingest": serving.ingest,
     "latency": serving.latency,
     "interfaces": interfaces.time_all,

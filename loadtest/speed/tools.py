@@ -42,10 +42,10 @@ class Run:
         self.bench.callback(peer.kill)
         return peer.start()
 
-    def wrk(self, url, request, connections, seconds=8):
+    def wrk(self, url, request, connections, seconds=8, prelude=""):
         """Requests a second. `request` is the Lua expression for one."""
         script = self.folder / "request.lua"
-        script.write_text(f"request = function() return {request} end")
+        script.write_text(f"{prelude}\nrequest = function() return {request} end")
         command = [
             "wrk",
             "-t1",

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib.npyio import NpzFile
 
 from driftrec import host_clock
+from driftrec.engine.admission import Admission
 from driftrec.engine.engine import Engine
 from driftrec.engine.learners.build import parse_online_spec
 from driftrec.engine.learners.learner import Learner
@@ -23,9 +24,10 @@ from driftrec.models import DEFAULT_MODEL
 from driftrec.models.base import NEXT_ITEMS
 from driftrec.schema.events import COLUMNS, parse_columns
 from driftrec.schema.fields import DEFAULT_NAME, MAX_LIST, Id, parse_id, parse_type
+from driftrec.schema.items import ItemInput, parse_item
 from driftrec.schema.lists import Entry, ListRequest, parse_list_options
 from driftrec.schema.ratings import FIVE_STARS, parse_scale
-from driftrec.schema.records import Configure
+from driftrec.schema.records import Configure, ItemChanges
 from driftrec.schema.times import Time
 
 _COLUMN_OF = {column.field: name for name, column in COLUMNS.items()}
@@ -85,6 +87,15 @@ class Recommender:
         given = {"users": users, "items": items, "times": times, "types": types, "values": values}
         columns = {name: list(cells) for name, cells in (given | more).items() if cells is not None}
         finish(self._engine.apply(parse_columns(columns, len(columns["users"]))))
+
+    def put_items(self, items: Iterable[Mapping[str, Any]]) -> None:
+        """Set the given fields of catalogue items, as `PUT /items` does."""
+        try:
+            given = msgspec.convert(list(items), list[ItemInput])
+        except msgspec.ValidationError as error:
+            raise InputError(str(error)) from None
+        changes = [parse_item(msgspec.structs.asdict(x), row) for row, x in enumerate(given)]
+        finish(self._engine.apply(Admission(self._engine.facts).admit(ItemChanges(changes))))
 
     def recommend(self, user: Id | None = None, n: int = 10, **options: Any) -> list[Entry]:
         """The best items for a user, a guest's `history`, or both. With neither: trending ones."""

@@ -4,6 +4,7 @@ import pytest
 
 from driftrec.kernels import keys, ranking, scan, signs
 from driftrec.kernels.arrays import finish, grown
+from driftrec.kernels.bitmaps import ALL, bitmap_of, words_for
 from driftrec.kernels.histories import SEEN, SeenSet
 from driftrec.kernels.lanes import store
 
@@ -38,7 +39,22 @@ def test_the_pruned_scan_equals_sorting_everything(seed):
     expiry = random.choice([0.0, -1.0, 5.0, 20.0], size)
     takers, catalogued = known * random.integers(1, 5, size, np.uint8), random.random(size) < 0.5
     known &= catalogued | (takers >= (least := 1 + seed % 3))
-    only = scan.Filter(NOBODY, SEEN, takers, catalogued, least, excluded, expiry, 10.0, count)
+    published, allowed = random.choice([0.0, 10.0, 11.0], size), random.random(size) < 0.7
+    allowed[64:200] = False
+    bitmaps = [bitmap_of(flags, words_for(count)) for flags in (catalogued, allowed)]
+    only = scan.Filter(
+        NOBODY,
+        SEEN,
+        takers,
+        bitmaps[0],
+        least,
+        excluded,
+        expiry,
+        published,
+        bitmaps[1],
+        10.0,
+        count,
+    )
     own_items = random.permutation(count)[: count // 3]
     own_bases = random.integers(-90, 90, len(own_items)).astype(np.float32)
     among = random.permutation(count)[: count // 2 * (seed % 2)].astype(np.int32)
@@ -46,7 +62,9 @@ def test_the_pruned_scan_equals_sorting_everything(seed):
     bases = 2 * scorer.priors
     bases[own_items] = own_bases
     scores = bases + scorer.vectors @ scorer.query_vector[0]
-    eligible = np.flatnonzero(known & ~excluded & np.isin(expiry, [0, 20]))
+    eligible = np.flatnonzero(
+        known & allowed & (published <= 10) & ~excluded & np.isin(expiry, [0, 20])
+    )
     eligible = np.intersect1d(eligible, among) if len(among) else eligible
     expected = eligible[np.argsort(-scores[eligible], kind="stable")][:wanted]
     found = best(scorer, only, own_items, own_bases, among, wanted)
@@ -60,7 +78,17 @@ def test_a_guess_that_is_too_high_costs_no_item():
     scorer.priors[512:576] += count  # the first run that is sampled
     known = np.ones(count, np.bool_)
     only = scan.Filter(
-        NOBODY, SEEN, known.view(np.uint8), known, 1, ~known, np.zeros(0), 0.0, count
+        NOBODY,
+        SEEN,
+        known.view(np.uint8),
+        ALL,
+        1,
+        ~known,
+        np.zeros(0),
+        np.zeros(0),
+        ALL,
+        0.0,
+        count,
     )
     found = best(scorer, only, NONE, np.zeros(0, np.float32), NONE, 150)
     assert [item for item, _ in found] == np.argsort(-scorer.priors)[:150].tolist()

@@ -14,8 +14,8 @@ import pytest
 
 from driftrec.errors import InputError
 from driftrec.logfile import ReadOptions, read_log
-from driftrec.logfile.columns import EVENTS as SCHEMA
 from driftrec.logfile.sources import open_table
+from driftrec.schema.vocabulary import EVENTS as SCHEMA
 
 CLEAN = """\
 user,item,time,type,rating
@@ -171,9 +171,60 @@ def test_the_whole_column_or_an_option_settles_a_date(saved, cells, options, fir
     assert log.times[0] == datetime.fromisoformat(first).replace(tzinfo=UTC).timestamp()
 
 
-def test_a_date_and_a_time_of_day_can_be_joined(saved):
-    file = read_log(saved("user,item,date,time\na,b,2024-01-31,13:45\n"), "time=date+time")
+@pytest.mark.parametrize("columns", [None, "time=date+time"])
+def test_a_date_and_a_time_of_day_are_joined(saved, columns):
+    file = read_log(saved("user,item,date,time\na,b,2024-01-31,13:45\n"), columns)
     assert file.log.times.tolist() == [1706708700]
+
+
+@pytest.mark.parametrize(
+    "name", ["date_rated", "create_time", "date_added", "Sale Date", "received_at", "Zeitpunkt"]
+)
+@pytest.mark.parametrize("cell", ["2024-01-31 13:45", "1706708700", "1706708700000"])
+def test_a_time_is_found_by_its_content(saved, name, cell):
+    header = f"user,item,birth_date,order_no,seconds,{name}"
+    file = read_log(saved(lines(header, f"a,b,1990-05-17,1500000123,35,{cell}")))
+    assert (file.mapping["time"], file.log.times.tolist()) == (name, [1706708700])
+
+
+def test_other_dates_and_durations_are_not_the_time(saved):
+    assert (
+        read_log(saved("user,item,release_date,playtime\na,b,2020-01-31,4:05\n")).log.times is None
+    )
+    file = read_log(saved("user,item,time,day\na,b,35,2024-01-31\n"))
+    assert file.mapping["time"] == "day"
+
+
+def test_a_guest_is_merged_only_where_there_is_no_doubt(saved):
+    rows = (
+        "ann,own,a",
+        ",own,b",
+        "ann,shared,c",
+        "bo,shared,d",
+        ",shared,e",
+        ",7,f",
+        "7,,g",
+        "bo,ann,h",
+    )
+    file = read_log(saved(lines("user,anonymous_id,item", *rows)))
+    users = ["ann", "ann", "ann", "bo", "shared", "guest-7", "7", "bo"]
+    assert pairs(file) == list(zip(users, "abcdefgh", strict=True))
+    assert [(merge.guest, merge.into) for merge in file.merges] == [("own", "ann")]
+
+
+@pytest.mark.parametrize("form", ["JSON", "CSV", "Parquet"])
+@pytest.mark.parametrize("columns", [None, "item=basket.ref,user=buyer"])
+def test_a_nested_list_gives_an_event_for_each_member(saved, tmp_path, form, columns):
+    baskets = [[{"sku": "a", "ref": "a"}, {"sku": "b", "ref": "b"}], [], [{"sku": "c", "ref": "c"}]]
+    rows = [{"buyer": f"u{n}", "id": f"e{n}", "basket": x} for n, x in enumerate(baskets)]
+    path = saved(json_lines(*rows))
+    if form == "CSV":
+        pd.DataFrame([row | {"basket": json.dumps(row["basket"])} for row in rows]).to_csv(path)
+    if form == "Parquet":
+        pl.DataFrame(rows).write_parquet(path := tmp_path / "nested")
+    file = read_log(path, columns)
+    assert pairs(file) == [("u0", "a"), ("u0", "b"), ("u2", "c")]
+    assert (file.log.event_ids.tolist(), file.skipped) == (["e0", "e0#2", "e2"], 1)
 
 
 def test_file_order_holds_among_equal_times_and_without_times(saved):
@@ -189,8 +240,9 @@ def test_rows_without_a_user_or_an_item_are_counted(saved):
 
 
 def test_ids_that_only_look_missing_or_equal_stay_apart(saved):
-    file = read_log(saved("user,item\nNA,1\nnull,1.0\n#ann,01\n'bo',1e3\n"))
-    assert pairs(file) == [("NA", "1"), ("null", "1.0"), ("#ann", "01"), ("'bo'", "1e3")]
+    file = read_log(saved("user,item\nNan,1\nNull,1.0\n#ann,01\n'bo',1e3\nNULL,2\n\\N,3\nx,NA\n"))
+    assert file.lacking == {"user": 2, "item": 1}
+    assert pairs(file) == [("Nan", "1"), ("Null", "1.0"), ("#ann", "01"), ("'bo'", "1e3")]
 
 
 def test_another_encoding_is_read_when_named(saved):
@@ -203,7 +255,13 @@ REFUSED = [
     ("user,item\n,a\n", "all 1 rows lack"),
     (CLEAN.encode("cp1252"), "not UTF-8.*--encoding"),
     (gzip.compress(CLEAN.encode())[:-9], "cut short"),
-    (b"PK\x03\x04...", "save it as CSV"),
+    (b"PK\x03\x04...", "as a workbook"),
+    (b"%PDF-1.7\n...", "a PDF; it is not a log"),
+    (b"\x89PNG\r\n\x1a\n...", "a picture; it is not a log"),
+    (b"\xff\xd8\xff\xe0..JFIF", "a picture"),
+    ("<!DOCTYPE html><html><br></html>", "not valid XML"),
+    ("user~item\na~b\n", "--separator"),
+    ("user,item,a,b\nx,y,2024-01-31,2024-02-01\n", "'a' or 'b'.*--columns time="),
     (b"PAR1 and no more", "cannot read the file"),
     ("who,item\na,b\n", "no user column among 'who', 'item'.*--columns"),
     ("a,b,1\nc,d,2\n", "no header.*--columns"),
@@ -215,7 +273,7 @@ REFUSED = [
     ("user,item,time\na,b,1\na,b,\n", "line 3: the time '' is empty"),
     ("user,item,time\na,b,2024-01-31\na,b,7\n", "line 3.*small number among dates"),
     ("user,item,time\na,b,2024-01-31 12:00 IST\n", "line 2.*not a date"),
-    ("user,item,time\na,b,nan\n", "line 2.*not a date"),
+    ("user,item,time\na,b,inf\n", "line 2.*not a date"),
     ("user,item\na,b\na,b,c\n", "line 3: more than 2 cells"),
     ("user,item\n" + "a,b\n\n" * 60 + "a,b,c,d,e\n", "line 122: more than 2 cells"),
     ('user,item\na,b\na,"b\nc,d\n', "line 3: a quote is left open"),
@@ -229,14 +287,13 @@ REFUSED = [
     ("user,item\n1.23457E+17,b\n", "line 2.*lost digits"),
     ('{"user": 1, "item": 2}\n\n{"user": 1, "item": 2\n', "line 3"),
     ('{"user": 1, "item": 2}\n\n[1, 2]\n', "line 3: this is not a valid"),
-    ('{"user": 1, "item": 2}\n{"user": 1, "item": [2, 3]}\n', "line 2: the item.*not text"),
+    ('{"user": 1, "item": 2}\n{"user": 1, "item": {"a": 3}}\n', "line 2: the item.*not one id"),
     ('[{"user": 1, "item": 2, "time": 1}, {"user": 1, "item": 2, "time": "x"}]', "record 2"),
     ('// a comment\n{"user": 1, "item": 2}\n', "line 1: this is not a valid JSON"),
-    ('[{"user": 1, "item": 2}, {"user": }]', "Malformed JSON, near record"),
+    ('[{"user": 1, "item": 2}, {"user": }]', "Malformed JSON"),
     ('{"user": 1, "item": 2}\n\n \n\n{"user": 1, "item": 2}\n{"us', "line 6: this is not"),
     ("{}", "no valid JSON object with fields"),
     ("user,item,time\na,b,1.43322E+12\n", "line 2: the time .* lost digits"),
-    ("user,item,date,time\na,b,2024-01-31,13:45\n", r"time=DAY\+CLOCK"),
     (json_lines({"kind": "export", "format": 99}), "upgrade driftrec"),
 ]
 

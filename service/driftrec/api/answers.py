@@ -49,7 +49,8 @@ def refusal(error: Exception) -> Answer:
         log.error("a request ran out of memory: %s", error)
         error = UnavailableError("the service is out of memory")
     if isinstance(error, DriftrecError):
-        status, details = _STATUSES.get(type(error), 503), error.describe()
+        status = next((x for kind, x in _STATUSES.items() if isinstance(error, kind)), 503)
+        details = error.describe()
         headers = {"Retry-After": "1"} if status in (429, 503) else {}
     elif isinstance(error, HTTPException):
         status, headers = error.status_code, error.headers or {}

@@ -19,14 +19,21 @@ from driftrec import __version__
 from driftrec.api.access import ADMIN, API, NONE, Access, require, requiring
 from driftrec.api.answers import refusal
 from driftrec.api.openapi import SCHEMAS
-from driftrec.api.routes import events, facts, lists, models, operations, replay
+from driftrec.api.routes import catalogue, events, facts, lists, models, operations, replay
 from driftrec.errors import DriftrecError
 from driftrec.runtime.service import Service
 
 _DASHBOARD = Path(__file__).parent / "dashboard"
 _ROUTERS = {
     API: (events.api, lists.api, facts.api, models.api),
-    ADMIN: (facts.admin, models.admin, replay.admin, operations.admin),
+    ADMIN: (
+        lists.admin,
+        catalogue.admin,
+        facts.admin,
+        models.admin,
+        replay.admin,
+        operations.admin,
+    ),
     NONE: (operations.public,),
 }
 
@@ -56,7 +63,8 @@ class Gate:
         response = None
         try:
             scope["service"], scope["level"] = self._service, self._access.level(scope)
-            if handler := self._direct.get((scope["method"], stem)):
+            method, direct = scope["method"], self._direct
+            if handler := direct.get((method, stem)) or direct.get((method, path)):
                 require(scope, API)
                 response = await handler(Request(scope, receive))
         except Exception as error:

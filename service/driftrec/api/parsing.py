@@ -18,7 +18,7 @@ Value = TypeVar("Value")
 MAX_VALUES = 1_000_000  # in one JSON body, since each takes far more memory than its text
 MAX_HELD_BYTES = 256 << 20  # of all the bodies that are arriving at one time
 
-_LOCATION = re.compile(r" - at `\$(?:\[(\d+)\])?\.?(\w+)?[^`]*`$")
+_LOCATION = re.compile(r" - at `\$(?:(?:\.requests)?\[(\d+)\])?\.?(\w+)?[^`]*`$")
 _NAMED_FIELD = re.compile(r"field `(.*)`")
 
 _decoder: Callable[[Any], msgspec.json.Decoder[Any]] = cache(msgspec.json.Decoder)
@@ -103,6 +103,15 @@ def parse_rows(body: bytes, shape: type[Value]) -> list[Value]:
     if len(rows) > MAX_BATCH:
         raise InputError(f"a request holds up to {MAX_BATCH:,} rows, not {len(rows):,}")
     return rows
+
+
+def converted(cells: list[Any], kind: Any, field: str) -> list[Any]:
+    """A column whose cells are each None or of a JSON type."""
+    try:
+        return msgspec.convert(cells, list[kind | None])
+    except msgspec.ValidationError as error:
+        located = _located(error)
+        raise InputError(f"{field}: {located}", row=located.row, field=field) from None
 
 
 def _json_text(body: bytes) -> bytes:

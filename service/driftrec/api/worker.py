@@ -108,6 +108,7 @@ def _stop_on_signals(service: Service, server: uvicorn.Server) -> None:
 async def _announce(service: Service, port: int) -> None:
     await service.started.wait()
     gc.freeze()  # or every full collection would walk all that was imported and loaded
+    gc.set_threshold(20_000, 10, 50)  # a batch in hand should start no walk through all the ids
     host, spec = service.settings.host, service.replica.engine.stats()["model"]
     address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     log.info("ready on %s with %s at offset %s", address, spec, service.replica.position)

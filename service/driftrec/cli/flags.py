@@ -7,7 +7,7 @@ from typer import Argument, Option
 LogPath = Annotated[
     str,
     Argument(
-        metavar="FILE", help="CSV, TSV, JSON or Parquet, plain or gzip; - for standard input."
+        metavar="FILE", help="CSV, JSON, Parquet or Excel, plain or gzip; - for standard input."
     ),
 ]
 Url = Annotated[
@@ -33,6 +33,7 @@ RatingScale = Annotated[
 ]
 Encoding = Annotated[str | None, Option(help="The file's encoding, if not UTF-8.")]
 Separator = Annotated[str | None, Option(help="What stands between cells, if not found unaided.")]
+Sheet = Annotated[str | None, Option(help="Which sheet, if a workbook has several that fit.")]
 
 # Options of a replay. None stands for the default of `ReplayOptions`.
 Cutoff = Annotated[

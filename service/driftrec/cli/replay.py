@@ -19,6 +19,7 @@ from driftrec.cli.flags import (
     ScoreTypes,
     Seed,
     Separator,
+    Sheet,
     TestShare,
     WeightsFlag,
 )
@@ -78,6 +79,7 @@ def replay(
     rating_scale: RatingScale = None,
     encoding: Encoding = None,
     separator: Separator = None,
+    sheet: Sheet = None,
     as_json: AsJson = False,
 ) -> None:
     """Score models on a log: test on each event, then train on it."""
@@ -103,6 +105,7 @@ def replay(
         "rating_scale": rating_scale,
         "encoding": encoding,
         "separator": separator,
+        "sheet": sheet,
     }
     _check_outputs(file, {"--ranks": ranks, "--report": page})
     if plots:

@@ -1,34 +1,38 @@
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from driftrec.cli.flags import Columns, Dates, Encoding, LogPath, RatingScale, Separator, Url
-from driftrec.cli.terminal import (
-    count,
-    print_table,
-    progress_bars,
-    say,
-    say_how_log_was_read,
-    say_how_read,
-)
-from driftrec.errors import InputError
+from driftrec.cli import flags
+from driftrec.cli.preview import preview_catalogue, preview_log, say_contents, say_types
+from driftrec.cli.terminal import count, progress_bars, say, say_how_log_was_read, say_how_read
+from driftrec.errors import DriftrecError, InputError
 
 if TYPE_CHECKING:
     from driftrec.client import Client
-    from driftrec.logfile import Log
-
-_TYPES_SHOWN = 30
+    from driftrec.logfile import LogFile
+    from driftrec.logfile.catalogue import CatalogueFile
 
 
 def send(
-    file: LogPath,
-    url: Url = None,
+    file: flags.LogPath,
+    url: flags.Url = None,
     items: Annotated[bool, Option("--items", help="FILE is a catalogue, not a log.")] = False,
-    columns: Columns = None,
-    dates: Dates = None,
-    rating_scale: RatingScale = None,
-    encoding: Encoding = None,
-    separator: Separator = None,
+    replace: Annotated[
+        bool, Option("--replace", help="With --items: hide every item that FILE lacks.")
+    ] = False,
+    force: Annotated[
+        bool, Option("--force", help="With --replace: even if that hides most of them.")
+    ] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show what would be stored, and send nothing.")
+    ] = False,
+    columns: flags.Columns = None,
+    dates: flags.Dates = None,
+    rating_scale: flags.RatingScale = None,
+    encoding: flags.Encoding = None,
+    separator: flags.Separator = None,
+    sheet: flags.Sheet = None,
 ) -> None:
     """Feed a log, an export or a catalogue to the service.
 
@@ -36,25 +40,61 @@ def send(
     """
     from driftrec.client import Client
 
-    reading = {"columns": columns, "dates": dates, "encoding": encoding, "separator": separator}
-    with Client(url) as client:
+    if (replace and not items) or (force and not replace):
+        raise InputError("--replace needs --items, and --force needs --replace")
+    reading = {"columns": columns, "dates": dates, "encoding": encoding}
+    reading |= {"separator": separator, "sheet": sheet}
+    with Client(url) as client, Client(url, retries=0) as hurried:
         if items:
-            _send_catalogue(client, file, reading)
+            kinds = _if_answered(hurried.property_kinds)
+            catalogue = _read_catalogue(file, reading | {"kinds": kinds})
+            if dry_run:
+                preview_catalogue(catalogue)
+            else:
+                _send_catalogue(client, catalogue, replace, force)
+            return
+        read = _read_log(file, reading | {"rating_scale": rating_scale})
+        if any(read.log.type_names):
+            say_types(read.log, _if_answered(hurried.settings).get("event_weights", {}))
+        if dry_run:
+            preview_log(read)
         else:
-            _send_log(client, file, reading | {"rating_scale": rating_scale})
+            _send_log(client, read)
 
 
-def _send_catalogue(client: "Client", file: str, reading: dict[str, Any]) -> None:
+def _if_answered(ask: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """A dry run needs no service, and a real one reports the same trouble when it sends."""
+    try:
+        return ask()
+    except DriftrecError:
+        return {}
+
+
+def _read_catalogue(file: str, reading: dict[str, Any]) -> "CatalogueFile":
     from driftrec.logfile import read_catalogue
 
-    catalogue = read_catalogue(file, **reading)
-    say_how_read(catalogue.mapping, catalogue.skipped, "an item")
-    client.put_items(catalogue.items)
-    print(f"Sent {count(len(catalogue.items), 'item')}.")
+    with progress_bars("Reading"):
+        catalogue = read_catalogue(file, **reading)
+    say_how_read(catalogue.layout, catalogue.mapping, catalogue.skipped, "an item")
+    say_contents(catalogue)
+    return catalogue
 
 
-def _send_log(client: "Client", file: str, reading: dict[str, Any]) -> None:
-    from driftrec.client.restoring import restore
+def _send_catalogue(client: "Client", file: "CatalogueFile", replace: bool, force: bool) -> None:
+    with progress_bars("Sending") as advance:
+
+        def progress(done: int) -> None:
+            advance("Sending", done, len(file.ids))
+
+        if replace:
+            receipt = client.replace_items(file.changes(True), force=force, progress=progress)
+        else:
+            receipt = client.put_items(file.changes(), progress=progress)
+    hidden = f" That has hidden {count(receipt.hidden, 'item')}." * (receipt.hidden > 0)
+    print(f"Sent {count(len(file.ids), 'item')}.{hidden}")
+
+
+def _read_log(file: str, reading: dict[str, Any]) -> "LogFile":
     from driftrec.logfile import read_log
 
     try:
@@ -65,6 +105,12 @@ def _send_log(client: "Client", file: str, reading: dict[str, Any]) -> None:
             raise InputError(f"{error}. For a catalogue, pass --items") from None
         raise
     say_how_log_was_read(read.summary())
+    return read
+
+
+def _send_log(client: "Client", read: "LogFile") -> None:
+    from driftrec.client.restoring import restore
+
     with progress_bars("Sending") as advance:
 
         def progress(done: int) -> None:
@@ -72,14 +118,15 @@ def _send_log(client: "Client", file: str, reading: dict[str, Any]) -> None:
 
         if export := read.export:
             receipt, took_settings = restore(client, read.log, export, progress)
-        else:
+        else:  # merges come first, so that a guest's stored events are known as their user's
+            client.merge_all((merge.guest, merge.into) for merge in read.merges)
             receipt = client.send_log(read.log, progress=progress)
 
-    if any(read.log.type_names):
-        _say_types(read.log, client.settings()["event_weights"])
     sent = count(receipt.accepted, "event")
     if export and (export.items or export.merges):
         sent += f", {count(len(export.items), 'item')} and {count(export.merges, 'merge')}"
+    elif read.merges:
+        sent += f" and {count(len(read.merges), 'merge')}"
     known = f" The service already had {receipt.duplicates:,}." if receipt.duplicates else ""
     dropped = f" Retention has dropped {count(receipt.dropped, 'event')}." * (receipt.dropped > 0)
     print(f"Sent {sent}.{known}{dropped}")
@@ -87,25 +134,3 @@ def _send_log(client: "Client", file: str, reading: dict[str, Any]) -> None:
         say(
             "The service was not empty, so it keeps its own settings, models and catalogue entries."
         )
-
-
-def _say_types(log: "Log", weights: dict[str, float]) -> None:
-    import numpy as np
-
-    from driftrec.schema.event_types import meanings
-
-    counts, found = np.bincount(log.types), meanings(log.type_names, weights)
-    rows = [
-        (
-            log.type_names[code] or "(none)",
-            f"{counts[code]:,}",
-            f"{found[code].weight:g}",
-            (found[code].kind or "") if found[code].is_known else "not known",
-        )
-        for code in np.argsort(-counts, kind="stable")[:_TYPES_SHOWN].tolist()
-    ]
-    print_table(["type", "events>", "weight>", "read as"], rows, stderr=True)
-    if len(found) > len(rows):
-        say(f"There are {count(len(found) - len(rows), 'rarer type')} too.")
-    if not all(meaning.is_known for meaning in found):
-        say("A type that is not known counts as a view. PUT /settings gives it another weight.")

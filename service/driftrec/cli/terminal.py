@@ -30,14 +30,16 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
-def say_how_read(mapping: dict[str, str], skipped: int, lacking: str) -> None:
+def say_how_read(layout: str | None, mapping: dict[str, str], skipped: int, lacking: str) -> None:
+    if layout:
+        say(f"This has the layout of {layout}.")
     say("Columns: " + ", ".join(f"{role}={name}" for role, name in mapping.items()))
     if skipped:
         say(f"Skipped {count(skipped, 'row')} without {lacking}.")
 
 
 def say_how_log_was_read(summary: dict[str, Any]) -> None:
-    say_how_read(summary["columns"], summary["skipped"], "a user or an item")
+    say_how_read(summary["layout"], summary["columns"], summary["skipped"], "a user or an item")
     if "time" not in summary["columns"]:
         say("There is no time column, so the events are in the file's order.")
     if summary["ratings"]:
@@ -57,9 +59,9 @@ def print_table(
 ) -> None:
     """A heading that ends in `>` marks a column of numbers. Nothing is ever cut short."""
     columns = (
-        Column(heading.rstrip(">"), justify="right", no_wrap=True)
+        Column(printable(heading).rstrip(">"), justify="right", no_wrap=True)
         if heading.endswith(">")
-        else Column(heading, overflow="fold")
+        else Column(printable(heading), overflow="fold")
         for heading in headings
     )
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)

@@ -19,6 +19,7 @@ def thesis(
     dates: flags.Dates = None,
     encoding: flags.Encoding = None,
     separator: flags.Separator = None,
+    sheet: flags.Sheet = None,
 ) -> None:
     """Rerun the experiments of Kelen's thesis, chapter 4, on a log."""
     from driftrec.evaluation import ReplayOptions
@@ -29,7 +30,9 @@ def thesis(
 
     seed = parse_options(ReplayOptions, {"seed": seed}).seed
     with progress_bars("Reading the log and compiling the models") as advance:
-        read = read_log(file, columns, dates=dates, encoding=encoding, separator=separator)
+        read = read_log(
+            file, columns, dates=dates, encoding=encoding, separator=separator, sheet=sheet
+        )
         out.mkdir(parents=True, exist_ok=True)
         chapters = rerun(read.log, out, seed, jobs or core_count(), advance)
     say_how_log_was_read(read.summary())

@@ -47,6 +47,7 @@ def tune(
     rating_scale: flags.RatingScale = None,
     encoding: flags.Encoding = None,
     separator: flags.Separator = None,
+    sheet: flags.Sheet = None,
     as_json: flags.AsJson = False,
 ) -> None:
     """Choose parameters on the earlier part of a log, and report on the later part."""
@@ -67,7 +68,7 @@ def tune(
         raise InputError(f"--plot needs a {', '.join(plots.FORMATS)} file in a folder that exists")
     with progress_bars("Reading the log and compiling the model") as advance:
         reading: dict[str, Any] = {"dates": dates, "encoding": encoding, "separator": separator}
-        read = read_log(file, columns, rating_scale=rating_scale, **reading)
+        read = read_log(file, columns, rating_scale=rating_scale, sheet=sheet, **reading)
         report = tune_log(read.log, replay, options, advance)
     say_how_log_was_read(read.summary())
     if plot:

@@ -3,30 +3,35 @@
 import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from contextlib import suppress
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, BinaryIO, Self, TypeVar
 from urllib.parse import quote
 
 import msgspec
 
-from driftrec.client.connection import Connection, NotFoundError, error_from
+from driftrec.client.batches import batches
+from driftrec.client.connection import Connection, NotFoundError, encode, error_from
 from driftrec.client.receipt import Receipt
 from driftrec.errors import DriftrecError, InputError, UnavailableError
 from driftrec.schema.events import RETRY_PREFIX
-from driftrec.schema.fields import Id, parse_id, parse_model_name
-from driftrec.schema.lists import Listing
+from driftrec.schema.fields import MAX_LIST, Id, parse_id, parse_model_name
+from driftrec.schema.lists import JSON_TEXT, Listing
 from driftrec.schema.models import ModelStatus
+from driftrec.schema.properties import Kind
+from driftrec.schema.vocabulary import EVENTS, simplify
 
 if TYPE_CHECKING:
     from driftrec.logfile import Log
 
 Json = dict[str, Any]
 Row = Mapping[str, Any]
+Progress = Callable[[int], None] | None  # is told how many rows are done
 Answer = TypeVar("Answer")
 
 # With every field at its limit, a batch still fits in one request.
 _EVENTS_A_BATCH = 5_000
-_ITEMS_A_BATCH = 1_000
+_ITEMS_A_BATCH = 500
 _FACTS_A_BATCH = 250
 _POLL_SECONDS = 0.1
 
@@ -64,7 +69,7 @@ class Client:
         """Store and learn one event or many. Those without an `id` get one, for the retries."""
         prefix = RETRY_PREFIX + secrets.token_urlsafe(12)
         identified = (
-            event if event.get("id") is not None else {**event, "id": f"{prefix}{number}"}
+            event if _has_id(event) else {**event, "id": f"{prefix}{number}"}
             for number, event in enumerate(_one_or_many(events))
         )
         return self._in_batches("POST", "/events", identified, _EVENTS_A_BATCH)
@@ -74,7 +79,7 @@ class Client:
         log: "Log",
         *,
         digest: str | None = None,
-        progress: Callable[[int], None] | None = None,
+        progress: Progress = None,
     ) -> Receipt:
         """Send the events of a log that the service does not hold. The others are duplicates.
 
@@ -97,9 +102,35 @@ class Client:
                 progress(stop)
         return receipt
 
-    def put_items(self, items: Row | Iterable[Row]) -> Receipt:
+    def put_items(self, items: Row | Iterable[Row], *, progress: Progress = None) -> Receipt:
         """Set the given fields of one catalogue item or many."""
-        return self._in_batches("PUT", "/items", _one_or_many(items), _ITEMS_A_BATCH)
+        return self._in_batches("PUT", "/items", _one_or_many(items), _ITEMS_A_BATCH, progress)
+
+    def replace_items(
+        self, items: Iterable[Row], *, force: bool = False, progress: Progress = None
+    ) -> Receipt:
+        """Set these items and hide all others, whole or not at all.
+
+        Without `force`, it is refused if it would hide more than half of what is shown.
+        """
+        sync, ids = secrets.token_hex(8), set()
+
+        def noted() -> Iterator[Row]:
+            for item in _one_or_many(items):
+                ids.add(str(item.get("item")))
+                yield item
+
+        try:
+            self._in_batches("PUT", f"/items?sync={sync}", noted(), _ITEMS_A_BATCH, progress)
+            if not ids:
+                raise InputError("a catalogue cannot be replaced by no items")
+            ending = {"items": len(ids), "force": force}
+            return self._call(Receipt, "POST", f"/syncs/{sync}", ending, timeout=None)
+        except BaseException as error:
+            error.__notes__ = []
+            with suppress(DriftrecError), self._connection.stream("DELETE", f"/syncs/{sync}"):
+                pass
+            raise
 
     def restore_facts(self, rows: Iterable[object]) -> Receipt:
         """Add those of an export's rows, other than its events, that the service lacks."""
@@ -108,6 +139,11 @@ class Client:
     def merge(self, guest: Id, into: Id) -> Receipt:
         """Move a guest's history to a user."""
         return self._call(Receipt, "POST", "/merge", {"from": guest, "into": into})
+
+    def merge_all(self, pairs: Iterable[tuple[Id, Id]]) -> Receipt:
+        """Merge each guest into their user, unless the guest already belongs to another."""
+        logins = ({"from": guest, "into": into} for guest, into in pairs)
+        return self._in_batches("POST", "/merge", logins, _EVENTS_A_BATCH)
 
     def erase_user(self, user: Id) -> Json:
         return self._call(Json, "DELETE", _path("/users", user, "user"))
@@ -123,10 +159,30 @@ class Client:
 
     def similar(self, item: Id, n: int = 10, **options: Any) -> Listing:
         path = _path("/similar", item, "item")
-        return self._call(Listing, "GET", path, params=_given({"n": n, **options}))
+        return self._call(Listing, "GET", path, params=_query({"n": n, **options}))
 
     def trending(self, n: int = 10, **options: Any) -> Listing:
-        return self._call(Listing, "GET", "/trending", params=_given({"n": n, **options}))
+        return self._call(Listing, "GET", "/trending", params=_query({"n": n, **options}))
+
+    def recommend_batch(self, requests: Iterable[Row], distinct: bool = False) -> list[Listing]:
+        """Each request has the options of `recommend`, or `similar_to` and those of `similar`."""
+        batch = {"requests": list(map(_given, requests)), "distinct": distinct}
+        return self._call(dict[str, list[Listing]], "POST", "/recommend/batch", batch)["lists"]
+
+    def recommend_all(self, n: int = 10, **options: Any) -> Iterator[Listing]:
+        """Every user's list."""
+        decoder = msgspec.json.Decoder(Listing)
+        for lines, _ in self.recommend_all_as_json(n=n, **options):
+            yield from decoder.decode_lines(lines)
+
+    def recommend_all_as_json(self, **options: Any) -> Iterator[tuple[bytes, int]]:
+        """The same as runs of JSON Lines, each with the number of lists to expect in all."""
+        body = encode(_given(options))
+        with self._connection.stream(
+            "POST", "/recommend/all", content=body, timeout=None
+        ) as answer:
+            for lines in _whole_lines(answer.iter_bytes()):
+                yield lines, int(answer.headers["x-total-count"])
 
     # Models and settings
 
@@ -167,6 +223,17 @@ class Client:
 
     def item(self, item: Id) -> Json | None:
         return self._describe(_path("/items", item, "item"))
+
+    def items(self, filter: Row | str | None = None) -> Iterator[Json]:
+        """The whole catalogue, or the items of it that pass a filter."""
+        page: Json = {"next": "0"}
+        while "next" in page:
+            query = _query({"n": MAX_LIST, "cursor": page["next"], "filter": filter})
+            page = self._call(Json, "GET", "/items", params=query)
+            yield from page["items"]
+
+    def property_kinds(self) -> dict[str, Kind]:
+        return dict(self._call(Json, "GET", "/items", params={"n": 1})["properties"])
 
     def stats(self) -> Json:
         return self._call(Json, "GET", "/stats")
@@ -209,11 +276,8 @@ class Client:
             headers={"Accept": "application/x-ndjson"},
             timeout=None,
         ) as response:
-            # Not `iter_lines`, which would also split at a U+2028 within a column's name.
-            pending = b""
-            for chunk in response.iter_bytes():
-                *lines, pending = (pending + chunk).split(b"\n")
-                for message in (msgspec.json.decode(line, type=Json) for line in lines):
+            for lines in _whole_lines(response.iter_bytes()):
+                for message in msgspec.json.Decoder(Json).decode_lines(lines):
                     if "error" in message:
                         raise error_from(message["error"], InputError)
                     if "progress" not in message:
@@ -231,10 +295,12 @@ class Client:
         except msgspec.DecodeError:
             raise DriftrecError(f"the answer to {path} is not from a driftrec service") from None
 
-    def _in_batches(self, method: str, path: str, rows: Iterable[object], size: int) -> Receipt:
+    def _in_batches(
+        self, method: str, path: str, rows: Iterable[object], size: int, progress: Progress = None
+    ) -> Receipt:
         """Each batch is all or nothing. An error's `row` counts from the first batch."""
-        receipt, start, rows = Receipt(), 0, iter(rows)
-        while batch := list(islice(rows, size)):
+        receipt, start = Receipt(), 0
+        for count, batch in batches(rows, size):
             try:
                 receipt += self._call(Receipt, method, path, batch)
             except DriftrecError as error:
@@ -243,7 +309,9 @@ class Client:
                 if start:
                     error.add_note(f"The first {start:,} rows were stored.")
                 raise
-            start += len(batch)
+            start += count
+            if progress:
+                progress(start)
         return receipt
 
     def _describe(self, path: str) -> Json | None:
@@ -268,8 +336,32 @@ def _one_or_many(rows: Any) -> Iterator[Row]:
         yield row
 
 
+def _has_id(event: Row) -> bool:
+    return any(_is_id(key) and value is not None for key, value in event.items())
+
+
+@lru_cache(1024)
+def _is_id(key: str) -> bool:
+    return simplify(str(key)) in EVENTS.names["id"]
+
+
 def _path(route: str, name: Id, field: str) -> str:
     return f"{route}/{quote(parse_id(name, field), safe='')}"
+
+
+def _whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """httpx's `iter_lines` would also split at a U+2028 within a title."""
+    pending = b""
+    for chunk in chunks:
+        lines, end, pending = (pending + chunk).rpartition(b"\n")
+        yield lines + end
+
+
+def _query(options: Mapping[str, Any]) -> Json:
+    return {
+        name: encode(value).decode() if name in JSON_TEXT and not isinstance(value, str) else value
+        for name, value in _given(options).items()
+    }
 
 
 def _given(options: Mapping[str, Any]) -> Json:

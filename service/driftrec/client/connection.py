@@ -59,7 +59,8 @@ class Connection:
     def request(self, method: str, path: str, body: object = None, **options: Any) -> bytes:
         """The answer's body. The request may be sent again, so it must be harmless to repeat."""
         if body is not None:
-            options |= {"content": _encode(body), "headers": {"Content-Type": "application/json"}}
+            content = body if isinstance(body, bytes) else encode(body)
+            options |= {"content": content, "headers": {"Content-Type": "application/json"}}
         for attempt in range(self._retries):
             try:
                 return self._request_once(method, path, options)
@@ -115,7 +116,7 @@ def _key_from(variable: str) -> str | None:
     return next(iter(os.environ.get(variable, "").replace(",", " ").split()), None)
 
 
-def _encode(body: object) -> bytes:
+def encode(body: object) -> bytes:
     try:
         return msgspec.json.encode(body, enc_hook=_to_builtin)
     except (TypeError, UnicodeError) as error:

@@ -11,6 +11,8 @@ class Receipt(Struct, frozen=True):
     updated: int = 0  # items
     offset: str | None = None
     dropped: int = 0  # events that retention dropped meanwhile
+    skipped: int = 0  # rows that are about nobody, or about no item
+    hidden: int = 0  # items that a replacement of the catalogue has hidden
 
     def __add__(self, later: "Receipt") -> "Receipt":
         return Receipt(
@@ -19,4 +21,5 @@ class Receipt(Struct, frozen=True):
             self.updated + later.updated,
             later.offset,
             self.dropped + later.dropped,
+            self.skipped + later.skipped,
         )

@@ -1,15 +1,18 @@
 """What may enter the log: nothing past a limit, and no id that has been erased."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from msgspec import structs
 
 from driftrec.engine.facts.facts import Facts
 from driftrec.engine.facts.removal import is_missing, is_stale
 from driftrec.errors import InputError
+from driftrec.schema.cells import is_money, parse_decimals
 from driftrec.schema.events import Events
 from driftrec.schema.fields import MAX_ALL_CATEGORIES, MAX_TYPES
 from driftrec.schema.items import ItemChange
+from driftrec.schema.properties import ARTICLES, MAX_PROPERTIES, Kind, kind_of
 from driftrec.schema.records import ItemChanges, Merge, Record, Restore
 
 
@@ -39,11 +42,11 @@ class Admission:
 
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
-        types, catalogue = facts.types, facts.catalogue
+        types = facts.types
         self._types = _Quota("type", MAX_TYPES, types.used - 1, lambda x: types.find(x) is not None)
-        self._categories = _Quota(
-            "categories", MAX_ALL_CATEGORIES, catalogue.category_count, catalogue.has_category
-        )
+        self._categories: _Quota | None = None
+        self._kinds: dict[str, Kind] = {}
+        self._embedding_length: int | None = None
 
     def admit(self, record: Record) -> Record:
         """The record to log in its place."""
@@ -54,18 +57,40 @@ class Admission:
                 if self._facts.duplicates.erasures:
                     self._blank_erased(record)
             case ItemChanges(changes):
-                self._take_categories(changes)
+                self._check_items(changes, reads_money=True)
             case Merge() if is_stale(self._facts, record):
                 return Restore()
             case Restore():
                 items = [item for item in record.items if is_missing(self._facts, item["item"])]
                 merges = [merge for merge in record.merges if not is_stale(self._facts, merge)]
-                self._take_categories(items)
+                self._check_items(items, reads_money=False)
                 return structs.replace(record, items=items, merges=merges)
         return record
 
-    def _take_categories(self, changes: list[ItemChange]) -> None:
+    def _check_items(self, changes: list[ItemChange], reads_money: bool) -> None:
+        catalogues = self._facts.catalogues()
+        if self._categories is None:
+            labels = catalogues[-1].categories.labels
+            self._categories = _Quota(
+                "categories",
+                MAX_ALL_CATEGORIES,
+                labels.used - 1,
+                lambda x: labels.find(x) is not None,
+            )
+            for catalogue in catalogues:
+                self._kinds |= catalogue.kinds()
+                self._embedding_length = catalogue.embeddings.length or self._embedding_length
+        kinds, length = dict(self._kinds), self._embedding_length
+        for row, change in enumerate(changes):
+            if properties := change.get("properties"):
+                _check_kinds(properties, kinds, reads_money, row)
+            if (vector := change.get("embedding")) and len(vector) != (
+                length := length or len(vector)
+            ):
+                message = f"embedding has {len(vector)} numbers, and those of other items {length}"
+                raise InputError(message, row=row, field="embedding")
         self._categories.take(x for change in changes for x in change.get("categories", ()))
+        self._kinds, self._embedding_length = kinds, length
 
     def _blank_erased(self, events: Events) -> None:
         """The rows keep their places, and count as duplicates."""
@@ -75,3 +100,24 @@ class Admission:
             events.users[row] = events.items[row] = ""
             if events.ids:
                 events.ids[row] = None
+
+
+def _check_kinds(
+    properties: dict[str, Any], kinds: dict[str, Kind], reads_money: bool, row: int
+) -> None:
+    """A property keeps the kind of its first value. Money is a number, unless that is text."""
+    for name, value in properties.items():
+        if value is None or (kind := kind_of(value)) == (held := kinds.get(name)):
+            continue
+        if reads_money and kind == "text" and held in ("number", None) and is_money(value):
+            properties[name], kind = parse_decimals([value], name)[0], "number"
+        if kinds.setdefault(name, kind) != kind:
+            message = (
+                f"the property {name} is {ARTICLES[kinds[name]]}, so it cannot be {value!r:.40}"
+            )
+            raise InputError(message, row=row, field=name)
+        if len(kinds) > MAX_PROPERTIES:
+            message = (
+                f"a service holds up to {MAX_PROPERTIES} properties, and has no room for {name}"
+            )
+            raise InputError(message, row=row, field=name)

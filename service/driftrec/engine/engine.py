@@ -11,6 +11,7 @@ from driftrec.engine.facts.events import Row
 from driftrec.engine.facts.facts import Facts
 from driftrec.engine.facts.held import find_held
 from driftrec.engine.facts.retention import Limits, Retention
+from driftrec.engine.items import change_items, end_sync
 from driftrec.engine.learners.inputs import Weighting
 from driftrec.engine.learners.lateness import Lateness
 from driftrec.engine.learners.models import Models
@@ -20,7 +21,6 @@ from driftrec.schema.event_types import DEFAULT_WEIGHTS
 from driftrec.schema.events import Events
 from driftrec.schema.exports import FORMAT, Header
 from driftrec.schema.fields import DEFAULT_NAME
-from driftrec.schema.items import ItemChange
 from driftrec.schema.lists import Listing, ListRequest
 from driftrec.schema.ratings import FIVE_STARS, Scale
 from driftrec.schema.records import (
@@ -28,6 +28,7 @@ from driftrec.schema.records import (
     Configure,
     DropModel,
     EndBuild,
+    EndSync,
     EraseItem,
     EraseUser,
     ItemChanges,
@@ -38,7 +39,6 @@ from driftrec.schema.records import (
 
 MAX_EVENTS = 2_000_000_000  # positions have 31 bits, and other replicas may be appending too
 _ROWS_A_STEP = 2000
-_CHANGES_A_STEP = 200
 _FEWEST_ERASED_ITEMS = 1000  # that are worth a build
 
 
@@ -54,6 +54,7 @@ class StoredSettings(Struct, frozen=True):
     idle_seconds: float | None = None
     rating_scale: Scale = FIVE_STARS
     max_age_seconds: float | None = None
+    catalogue_only: bool = False
 
     def described(self) -> Row:
         """As `PUT /settings` takes them."""
@@ -97,8 +98,10 @@ class Engine:
         match record:
             case Events():
                 outcome = yield from self._add_events(record)
-            case ItemChanges(changes):
-                yield from self._change_items(changes)
+            case ItemChanges(changes, sync):
+                yield from change_items(self, changes, sync)
+            case EndSync():
+                outcome = Outcome(conflict=(yield from end_sync(self, record)))
             case Merge():
                 outcome = Outcome(conflict=(yield from self._merge(record)))
             case EraseUser():
@@ -106,7 +109,9 @@ class Engine:
                     conflict=(yield from removal.erase_user(facts, record, models.follow))
                 )
             case EraseItem():
-                yield from removal.erase_item(facts, record, models.follow)
+                outcome = Outcome(
+                    conflict=(yield from removal.erase_item(facts, record, models.follow))
+                )
                 waiting = len(facts.erased_items) - self.reclaiming.items
                 if waiting >= max(_FEWEST_ERASED_ITEMS, facts.item_count):
                     yield from self._rebuild_all()
@@ -123,7 +128,7 @@ class Engine:
         if self.reclaiming.items and models.are_all_from(self.reclaiming.build):
             facts.free_erased_items(self.reclaiming.items)
             self.reclaiming = Reclaiming()
-        facts.catalogue.judge_coverage(facts.item_count)
+        facts.catalogue.judge_coverage(facts.item_count, self.settings.catalogue_only)
         if not any(models.builds()):  # these would take events and types from under a build
             facts.free_unused_types()
             if 3 * facts.events.gone > facts.events.length:
@@ -148,7 +153,7 @@ class Engine:
         given = structs.asdict(wanted).items()
         return Configure(**{name: value for name, value in given if value != present[name]})
 
-    def _reserve(self, users: int = 0, items: int = 0, events: Events | None = None) -> Steps[None]:
+    def reserve(self, users: int = 0, items: int = 0, events: Events | None = None) -> Steps[None]:
         """Make room for this many more. It comes first, so that no reader meets a slot without."""
         facts = self.facts
         columns, expiry = facts.events.columns, facts.catalogue.expiry
@@ -166,39 +171,46 @@ class Engine:
         dropped.update((yield from find_held(facts, events, known)))
         if dropped:
             events = events.select([row not in dropped for row in range(len(events))])
-        for span in spans(len(events), _ROWS_A_STEP):
-            part = events if len(events) <= _ROWS_A_STEP else events.select(span)
-            start, types = facts.events.length, facts.types.used
-            yield from self._reserve(len(part), len(part), part)
-            self.lateness.late += facts.append(part, step)
-            if facts.types.used > types:
-                self.models.refresh()
-            yield from self.models.learn(start, facts.events.length)
+        yield from self.store(events)
         self.retention.note_host_time(events.received, step)
         if upload and upload.is_last:  # so that its sender hears of all that is dropped
             self.retention.sweep_soon()
         retired = yield from self._retire()
-        self.lateness.events += len(events)
-        if self.lateness.calls_for_build(facts.events.count):
-            yield from self._rebuild_all()
+        yield from self.rebuild_if_late()
         return Outcome(sorted(dropped), retired=retired)
 
-    def _change_items(self, changes: list[ItemChange]) -> Steps[None]:
-        yield from self._reserve(items=len(changes))
-        for span in spans(len(changes), _CHANGES_A_STEP):
-            for change in changes[span]:
-                self.facts.catalogue.update(self.facts.items.add(change["item"]), change)
-            yield
+    def store(self, events: Events) -> Steps[None]:
+        """Store and learn a batch that holds no duplicates."""
+        facts, step = self.facts, self.settings.limits.clock_step
+        for span in spans(len(events), _ROWS_A_STEP):
+            part = events if len(events) <= _ROWS_A_STEP else events.select(span)
+            start, types = facts.events.length, facts.types.used
+            yield from self.reserve(len(part), len(part), part)
+            self.lateness.late += facts.append(part, step)
+            if facts.types.used > types:
+                self.models.refresh()
+            yield from self.models.learn(start, facts.events.length)
+        self.lateness.events += len(events)
+
+    def rebuild_if_late(self) -> Steps[None]:
+        if self.lateness.calls_for_build(self.facts.events.count):
+            yield from self._rebuild_all()
+
+    def close_catalogue(self) -> None:
+        """For a catalogue that has just taken the place of the last."""
+        self.settings = structs.replace(self.settings, catalogue_only=True)
+        self.facts.catalogue.judge_coverage(self.facts.item_count, is_whole=True)
+        self.models.refresh()
 
     def _merge(self, record: Merge) -> Steps[str | None]:
-        yield from self._reserve(users=1)
+        yield from self.reserve(users=1)
         conflict = yield from removal.merge(self.facts, record, self.models.follow)
         yield from self._retire()
         return conflict
 
     def _restore(self, record: Restore) -> Steps[None]:
         missing = [item for item in record.items if removal.is_missing(self.facts, item["item"])]
-        yield from self._change_items(missing)
+        yield from change_items(self, missing, None)
         for merge in record.merges:
             yield from self._merge(merge)
             yield
@@ -235,6 +247,13 @@ class Engine:
     def describe_item(self, item: str) -> Row | None:
         return describe.describe_item(self.facts, item)
 
+    def is_new(self, merge: Merge) -> bool:
+        """Whether the guest is still nobody's."""
+        guest = self.facts.users.find(merge.guest)
+        return guest is None or (
+            self.facts.users.names[guest] == merge.guest and guest not in self.facts.guests
+        )
+
     def room(self) -> int:
         """How many more events can be held."""
         return MAX_EVENTS - self.facts.events.length
@@ -252,5 +271,5 @@ class Engine:
         specs = {name: model.wanted_spec for name, model in self.models.named.items()}
         return Header(FORMAT, self.settings.described(), {k: x for k, x in specs.items() if x})
 
-    def export(self) -> Iterator[list[Row]]:
+    def export(self) -> Steps[Iterator[list[Row]]]:
         return describe.export(self.facts)

@@ -57,6 +57,7 @@ def restore(snapshot: Snapshot) -> Engine:
     engine.settings = msgspec.structs.replace(
         meta.settings, weights=DEFAULT_WEIGHTS | meta.settings.weights
     )
+    engine.facts.catalogue.judge_coverage(engine.facts.item_count, meta.settings.catalogue_only)
     engine.lateness, engine.retention = meta.lateness, meta.retention
     engine.reclaiming = meta.reclaiming
     return engine

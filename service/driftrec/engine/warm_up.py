@@ -3,8 +3,9 @@
 from driftrec.engine.engine import Engine
 from driftrec.kernels.arrays import finish
 from driftrec.schema.events import Events
+from driftrec.schema.filters import OneOf
 from driftrec.schema.lists import ListRequest
-from driftrec.schema.records import Configure, EraseItem, Merge
+from driftrec.schema.records import Configure, EraseItem, ItemChanges, Merge
 
 
 def warm_up(spec: str) -> None:
@@ -17,4 +18,6 @@ def warm_up(spec: str) -> None:
     finish(engine.apply(Configure(max_age_seconds=1e9)))
     for user in ("b", "stranger"):
         engine.recommend(ListRequest(user=user, now=0.0, seen_types=["view"]))
+    finish(engine.apply(ItemChanges([{"item": "y", "properties": {"price": 1}}])))
+    engine.recommend(ListRequest(now=0.0, filter=OneOf("price", (1,))))
     finish(engine.apply(EraseItem("x", 0.0)))  # half of the events, which compacts them

@@ -29,9 +29,9 @@ def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(first, second, ir.VectorType(_INT, len(order))(order))
 
 
-def _repeat(builder: Any, number: Any) -> Any:
-    single = builder.insert_element(ir.VectorType(number.type, WIDTH)(None), number, _INT(0))
-    return _shuffle(builder, single, single, [0] * WIDTH)
+def _repeat(builder: Any, number: Any, count: int = WIDTH) -> Any:
+    single = builder.insert_element(ir.VectorType(number.type, count)(None), number, _INT(0))
+    return _shuffle(builder, single, single, [0] * count)
 
 
 def _llvm(builder: Any, name: str, *values: Any) -> Any:
@@ -211,6 +211,21 @@ def _matches(_: Any, array: Any, position: Any, wanted: Any) -> Any:
     return (signature, generate) if array.dtype == types.int32 else None
 
 
+def _bytes_between(_: Any, array: Any, position: Any, first: Any, last: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        cells = builder.load(_address(context, builder, signature, values, span=64), align=1)
+        single = (builder.trunc(end, ir.IntType(8)) for end in values[2:])
+        low, high = (_repeat(builder, end, 64) for end in single)
+        flags = builder.and_(
+            builder.icmp_unsigned(">=", cells, low), builder.icmp_unsigned("<=", cells, high)
+        )
+        is_range = builder.icmp_signed("<=", *values[2:])
+        return builder.select(is_range, builder.bitcast(flags, ir.IntType(64)), values[2].type(0))
+
+    signature = types.int64(array, position, types.int64, types.int64)
+    return (signature, generate) if array.dtype == types.uint8 else None
+
+
 def _agreements(_: Any, array: Any, position: Any, pattern: Any, mask: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         cells = builder.load(_address(context, builder, signature, values), align=4)
@@ -253,6 +268,8 @@ def _assume_width(_: Any, matrix: Any, blocks: Any) -> Any:
 load = intrinsic(_load)
 store = intrinsic(_store)
 matches = intrinsic(_matches)  # one bit for each of sixteen int32 cells that equals a number
+# One bit for each of 64 bytes that is from a first number to a last.
+bytes_between = intrinsic(_bytes_between)
 # For sixteen int32 cells: how many of the bits under a mask are the same as in a pattern.
 agreements = intrinsic(_agreements)
 # Stores the flagged lanes side by side, over sixteen cells, and counts them. In place of lanes, a

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftrec.kernels.arrays import WIDTH, Array
+from driftrec.kernels.bitmaps import has_bit
 from driftrec.kernels.histories import SEEN, SeenSet, seen_bits, seen_state
 from driftrec.kernels.jit import inlined, outlined, unsigned, wide
 from driftrec.kernels.keys import key_of, move_best_first, score_of
@@ -29,10 +30,12 @@ class Filter(NamedTuple):
     seen: SeenSet
     hide_from: int  # the least seen state that hides an item from the user
     takers: Array  # by item: how many users have taken it, counted up to a few
-    catalogued: Array  # by item; it may be empty if `least_takers` is 1
+    catalogued: Array  # a bitmap; it may be empty if `least_takers` is 1
     least_takers: int  # of an item outside the catalogue
     excluded: Array  # by item
     expiry: Array  # by item: the time from which it is not listed, or 0; empty if none is
+    published: Array  # by item: the time from which it is listed, or 0; as long as `expiry`
+    allowed: Array  # a bitmap; empty for all items
     now: float
     span: int  # every known item is below this
 
@@ -48,17 +51,27 @@ class Search(NamedTuple):
 
 
 @inlined
+def _passes(only: Filter, item: int) -> bool:
+    return not len(only.allowed) or has_bit(only.allowed, wide(item))
+
+
+@inlined
 def is_allowed(only: Filter, item: int) -> bool:
     # With & in place of `and`: these go either way at random, which makes branches slow.
-    is_current = not len(only.expiry) or (only.expiry[item] == 0) | (only.expiry[item] > only.now)
+    is_current = not len(only.expiry) or (
+        ((only.expiry[item] == 0) | (only.expiry[item] > only.now))
+        & (only.published[item] <= only.now)
+    )
     is_unseen = seen_state(only.seen, item) < only.hide_from
-    return bool(is_current & is_unseen & (only.excluded[item] == 0))
+    return bool(is_current & is_unseen & (only.excluded[item] == 0) & _passes(only, item))
 
 
 @inlined
 def is_eligible(only: Filter, item: int) -> bool:
     takers = only.takers[item]
-    is_trusted = takers >= only.least_takers or (takers > 0 and only.catalogued[item])
+    is_trusted = takers >= only.least_takers or (
+        takers > 0 and has_bit(only.catalogued, wide(item))
+    )
     return bool(is_trusted) & is_allowed(only, item)
 
 
@@ -69,14 +82,16 @@ def first_lanes(count: int) -> int:
 
 
 @inlined
-def _sift_listed(scorer: Scorer, items: Array, bound: SignBound, bar: np.float32) -> int:
+def _sift_listed(
+    scorer: Scorer, only: Filter, items: Array, bound: SignBound, bar: np.float32
+) -> int:
     """Put the items that may reach the bar into `survivors`, and return their number."""
     count = 0
     for index in range(len(items)):
         item = unsigned(items[index])
         base = base_of(scorer, item)
         scorer.survivors[unsigned(count)], scorer.survivor_scores[unsigned(count)] = item, base
-        count += base + bound.most * scorer.norms[item] >= bar
+        count += (base + bound.most * scorer.norms[item] >= bar) & _passes(only, item)
     return count
 
 
@@ -92,10 +107,13 @@ def _sift_runs(scorer: Scorer, only: Filter, runs: range, bound: SignBound, bar:
     """The same for runs of items, by their priors. Signs are read where norms leave a doubt."""
     count = 0
     for first in runs:
-        hopeful = 0
+        hopeful, allowed = 0, only.allowed[unsigned(first // _RUN)] if len(only.allowed) else -1
+        if not allowed:
+            continue
         for offset in range(0, _RUN, WIDTH):
             tile, priors = _tile(scorer, first + offset)
             hopeful |= at_least(priors + load(scorer.norms, tile) * bound.most, bar) << offset
+        hopeful &= allowed
         if only.span - first < _RUN:
             hopeful &= (1 << only.span - first) - 1
         if hopeful and only.hide_from == SEEN:
@@ -126,7 +144,7 @@ def collect(scorer: Scorer, only: Filter, keys: Array, search: Search) -> int:
         is_listed = len(listed) > 0
         size = min(CHUNK, size + size // (2 * _RUN) * _RUN + _RUN)  # the bar rises quickly at first
         if is_listed:
-            survivors = _sift_listed(scorer, listed[:size], bound, score_of(floor))
+            survivors = _sift_listed(scorer, only, listed[:size], bound, score_of(floor))
             listed = listed[size:]
         else:
             runs = range(first, min(span, first + one_in * size), step)

@@ -16,6 +16,7 @@ GENRES = (
     *("Jazz", "Techno", "Folk", "Metal", "Soul", "Ambient"),
     *("Punk", "Classical", "Reggae", "Hip-hop", "Country", "Disco"),
 )
+_LABELS = ("Harbour", "North Wind", "Paper Moon", "Red Kite", "Slow River", "Tin Roof", "Verge")
 _FIRST_WORDS = (
     "Amber Broken Crimson Distant Electric Faded Golden Hollow Idle Jagged Kindred Lonely "
     "Midnight Northern Open Paper Quiet Restless Silver Tender Undone Velvet Wild"
@@ -102,9 +103,15 @@ def generate_catalogue(items: int) -> list[ItemChange]:
         volume = number // (len(firsts) * len(seconds))
         genre = GENRES[number % len(GENRES)]
         title += f", Vol. {volume + 1}" if volume else ""
-        catalogue.append(
-            {"item": f"i{number}", "title": f"{title} ({genre})", "categories": [genre]}
-        )
+        properties = {
+            "label": _LABELS[number * 5 // 3 % len(_LABELS)],
+            "price": 7.99 + number * 11 % 23,
+            "year": 1970 + number * 13 % 56,
+            "formats": ["download", "cd", "vinyl"][: 1 + number % 7 % 3],
+            "sale": number % 11 == 0,
+        }
+        fields = {"title": f"{title} ({genre})", "categories": [genre], "properties": properties}
+        catalogue.append({"item": f"i{number}", **fields})
     return catalogue
 
 

@@ -26,6 +26,9 @@ class ReadOptions(BaseModel):
     encoding: str | None = Field(
         default=None, description="The text encoding, if not UTF-8: cp1252, utf-16, ..."
     )
+    sheet: str | None = Field(
+        default=None, description="The sheet to read, if a workbook has several that fit."
+    )
     separator: str | None = Field(
         default=None,
         min_length=1,

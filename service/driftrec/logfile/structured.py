@@ -1,91 +1,90 @@
 """Formats that name their own columns: JSON, Parquet and tables in memory."""
 
-import json
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from duckdb import DuckDBPyConnection
 
 from driftrec.errors import InputError
-from driftrec.logfile.columns import ColumnChooser
 from driftrec.logfile.export import is_export, parse_export
-from driftrec.logfile.table import Table, literal, name_roles, select_roles
+from driftrec.logfile.table import Records, Table, literal
 from driftrec.schema.events import COLUMNS
+from driftrec.schema.paths import Field, fields_of, opened
 
-_EXPORTED: list[tuple[str, ...]] = [
-    (x.field,) for x in COLUMNS.values() if x.held_as in ("label", "number")
-]
+SAMPLES = 500  # records, from the top
+_EXPORTED = [Field((x.field,), 0, "") for x in COLUMNS.values() if x.held_as in ("label", "number")]
 
 
-def load_json(db: DuckDBPyConnection, path: Path, start: str, chooser: ColumnChooser) -> Table:
-    """JSON Lines, an array or indented objects. A nested field is a column with a dotted name."""
+def json_records(db: DuckDBPyConnection, path: Path, start: str) -> Records:
+    """JSON Lines, an array or indented objects."""
     is_lines = not re.match(r"\s*(\[|\{ *\n)", start)
     # A bad line is read as NULL and found below, because DuckDB's errors miscount lines.
     layout = "format = 'nd', ignore_errors = true" if is_lines else "format = 'auto'"
-    records = f"read_json_objects({literal(path)}, {layout})"
+    size = f"maximum_object_size = {min(2**30, max(2**24, path.stat().st_size * (not is_lines)))}"
+    relation = f"read_json_objects({literal(path)}, {layout}, {size})"
     exported = is_export(start)
-    paths = _EXPORTED if exported else _find_fields(db, records)
 
-    names = [".".join(path) for path in paths]
-    mapping = chooser.choose(names)
-    used = [n for columns in mapping.values() for n in columns]
-    pointers = ", ".join(literal(_pointer(paths[n])) for n in used)
-    cells = [f"texts[{used.index(n) + 1}]" if n in used else "" for n in range(len(names))]
-    db.execute(f"""
-        CREATE TABLE cells AS SELECT {select_roles(mapping, cells)},
-            json IS NULL OR NOT starts_with(json, '{{') AS is_stray,
-            {"if(json_exists(json, 'kind'), json, NULL)" if exported else "NULL"} AS fact
-        FROM (SELECT json, json_extract_string(json, [{pointers}]) AS texts FROM {records})
-    """)
-    table = Table(
-        db,
-        name_roles(mapping, names),
-        lambda row: _locate_line(path, row) if is_lines else f"record {row + 1}",
-    )
-    if found := table.first("item", "is_stray"):
-        cause = (
-            "the export is cut short or damaged" if exported else "this is not a valid JSON object"
-        )
-        raise table.error(found[0], cause)
+    def locate(row: int) -> str:
+        with path.open("rb") as file:
+            numbers = (number for number, line in enumerate(file, 1) if line.strip())
+            return f"line {next(islice(numbers, row, None))}" if is_lines else f"record {row + 1}"
+
+    def tidy(table: Table) -> None:
+        if found := table.first("item", "is_stray"):
+            damaged = "the export is cut short or damaged"
+            raise table.error(found[0], damaged if exported else "this is not a valid JSON object")
+        if exported:
+            facts = db.sql("SELECT fact FROM cells WHERE fact NOT NULL ORDER BY rowid").fetchall()
+            db.execute("DELETE FROM cells WHERE fact NOT NULL")
+            events = table.scalar("SELECT count(*) FROM cells")
+            table.export = parse_export([fact for (fact,) in facts], events)
+
+    marks = {"is_stray": "json IS NULL OR NOT starts_with(json, '{')"}
     if exported:
-        facts = db.execute("SELECT fact FROM cells WHERE fact NOT NULL ORDER BY rowid").fetchall()
-        db.execute("DELETE FROM cells WHERE fact NOT NULL")
-        events = table.scalar("SELECT count(*) FROM cells")
-        table.export = parse_export([fact for (fact,) in facts], events)
-    else:
-        _refuse_nested_ids(table, chooser)
-    return table
+        marks["fact"] = "if(json_exists(json, 'kind'), json, NULL)"
+    fields = _EXPORTED if exported else _json_fields(db, relation)
+    return Records(relation, fields, None, locate, marks, tidy, is_exact=exported)
 
 
-def _find_fields(db: DuckDBPyConnection, records: str) -> list[tuple[str, ...]]:
+def _json_fields(db: DuckDBPyConnection, relation: str) -> list[Field]:
     """Those of all the records, since one such as `type` may first appear late."""
-    query = f"SELECT json_group_structure(json) FROM {records} WHERE starts_with(json, '{{')"
-    [(structure,)] = db.execute(query).fetchall()
+    objects = f"FROM {relation} WHERE starts_with(json, '{{')"
+    [(structure,)] = db.execute(f"SELECT json_group_structure(json) {objects}").fetchall()
     if not (structure or "").startswith("{"):
         raise InputError("the file holds no valid JSON object with fields")
-    return list(_leaves(json.loads(structure)))
+    samples = [msgspec.json.decode(x) for (x,) in db.sql(f"{objects} LIMIT {SAMPLES}").fetchall()]
+    return fields_of([*samples, _blanked(msgspec.json.decode(structure))])
 
 
-def load_typed(db: DuckDBPyConnection, relation: str, chooser: ColumnChooser) -> Table:
+def _blanked(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _blanked(member) for key, member in value.items()}
+    return list(map(_blanked, value)) if isinstance(value, list) else None
+
+
+def typed_records(db: DuckDBPyConnection, relation: str, given_header: list[str]) -> Records:
     """Parquet, or a pandas, Polars or Arrow table."""
     described = db.sql(f"FROM {relation}")
-    names = chooser.given_header[: len(described.columns)] or described.columns
-    mapping = chooser.choose(names)
+    names = given_header[: len(described.columns)] or described.columns
     kinds = [str(kind) for kind in described.types]
-    cells = [_as_text(f"#{n + 1}", kind) for n, kind in enumerate(kinds)]
-    db.execute(f"CREATE TABLE cells AS SELECT {select_roles(mapping, cells)} FROM {relation}")
-    table = Table(db, name_roles(mapping, names), lambda row: f"row {row + 1}")
-    _refuse_nested_ids(table, chooser)
-    return table
+    texts = ", ".join(f"{_as_text(f'#{n + 1}', kind)} AS cell{n}" for n, kind in enumerate(kinds))
+    relation = f"(SELECT {texts} FROM {relation})"
+    fields = column_fields(names, db.sql(f"FROM {relation} LIMIT {SAMPLES}").fetchall())
+    cells = [f"cell{n}" for n in range(len(names))]
+    return Records(relation, fields, cells, lambda row: f"row {row + 1}")
 
 
-def _refuse_nested_ids(table: Table, chooser: ColumnChooser) -> None:
-    for role in chooser.schema.required:
-        is_nested = f"""if("{role}"[1] IN ('[', '{{'), json_valid("{role}"), false)"""
-        table.refuse(role, is_nested, "is not text or an integer; give each event its own row")
+def column_fields(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[Field]:
+    """The fields of a table of text, whose cells may hold JSON."""
+    fields = []
+    for column, name in enumerate(names):
+        cells = [opened(row[column], ('{"', "[")) for row in rows if column < len(row)]
+        fields += fields_of(({name: cell} for cell in [*cells, None]), column)
+    return fields
 
 
 def _as_text(column: str, kind: str) -> str:
@@ -94,21 +93,3 @@ def _as_text(column: str, kind: str) -> str:
     if kind.startswith("TIMESTAMP"):
         return f"(epoch_us({column}) / 1e6)::VARCHAR"
     return f"{column}::VARCHAR"
-
-
-def _leaves(structure: dict[str, Any]) -> Iterator[tuple[str, ...]]:
-    for key, value in structure.items():
-        if isinstance(value, dict):
-            yield from ((key, *rest) for rest in _leaves(value))
-        else:
-            yield (key,)
-
-
-def _pointer(path: tuple[str, ...]) -> str:
-    return "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path)
-
-
-def _locate_line(path: Path, row: int) -> str:
-    with path.open("rb") as file:
-        numbers = (number for number, line in enumerate(file, 1) if line.strip())
-        return f"line {next(islice(numbers, row, None))}"

@@ -4,10 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftrec.errors import InputError
-from driftrec.logfile.cells import as_number
 from driftrec.logfile.options import Dates
 from driftrec.logfile.table import Table
-from driftrec.schema.times import COMPACT, EARLIEST, parse_column, unix_seconds
+from driftrec.schema.times import COMPACT, EARLIEST, DateOrderError, parse_column, unix_seconds
 
 _SPREADSHEET_EPOCH = 25_569  # 1970-01-01, in a spreadsheet's count of days
 _SPREADSHEET_DAYS = "BETWEEN 30000 AND 60000"  # 1982 to 2064
@@ -17,7 +16,10 @@ _LEAST_AMONG_DATES = 1e8  # a smaller number is no Unix time there, but a slip
 def parse_times(table: Table, role: str, dates: Dates | None, latest: float) -> NDArray[np.float64]:
     """NaN for an empty cell. Numbers are converted together, and each distinct text once."""
     cell = f'"{role}"'
-    table.add_column("number", "DOUBLE", as_number(cell))
+    table.db.execute(f"""
+        ALTER TABLE cells DROP IF EXISTS number; ALTER TABLE cells ADD number DOUBLE;
+        UPDATE cells SET number = try_cast(replace({cell}, ',', '.') AS DOUBLE)
+    """)
     if dates not in ("spreadsheet", "unix"):
         _settle_numbers(table, role)
     seconds = table.column("coalesce(number, 'NaN')")
@@ -35,7 +37,7 @@ def parse_times(table: Table, role: str, dates: Dates | None, latest: float) -> 
             codes, parsed = table.encode(text, lambda x: parse_column(x, role, latest, order))
         except InputError as error:
             advice = "say which with --dates day-first or --dates month-first"
-            if "could" not in error.message:
+            if not isinstance(error, DateOrderError):
                 advice = f"or leave the column out with --columns {role}="
             raise InputError(f"{error.message}; {advice}", field=role) from None
         seconds = np.where(table.column(f"{text} IS NULL"), seconds, np.array(parsed)[codes])

@@ -55,6 +55,7 @@ class Model:
     # An online model's `fit` follows its pass over the training part of an offline split.
     fit: Callable[[Any, Any, Batch], Any] | None = None
     rates: bool = False  # reads ratings, and has a `predict`
+    scores_counts: bool = False  # a boost multiplies these, and is added to any others as its log2
     layout: int = 1  # raise it when the state's arrays change shape or meaning; services rebuild
 
 

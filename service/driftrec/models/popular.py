@@ -30,4 +30,6 @@ def _unlearn(state: PopularState, user: int, event: Event, pool: Pool) -> None:
     state.scorer.priors[event.item] = state.counts[event.item]
 
 
-POPULAR = Model("popular", "The items with the most events of all time", Params, _new_state)
+POPULAR = Model(
+    "popular", "The items with the most events of all time", Params, _new_state, scores_counts=True
+)

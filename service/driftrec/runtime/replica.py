@@ -38,7 +38,7 @@ class Replica:
         self.trouble: str | None = None  # why the log cannot be followed now
         self._whole = True  # false from the start of an entry to its end, so for good if it fails
         self._stamps: deque[int] = deque(maxlen=_REMEMBERED_STAMPS)
-        self._between_entries = asyncio.Lock()
+        self.between_entries = asyncio.Lock()
         self._changed = asyncio.Event()
         self._outcomes: dict[Position, list[Outcome]] | None = None
         self._compiled: set[str] = set()
@@ -46,7 +46,7 @@ class Replica:
 
     async def apply(self, entry: LogEntry) -> None:
         records = decode_entry(entry.payload)
-        async with self._between_entries:
+        async with self.between_entries:
             self._whole = False
             if self.position == ORIGIN:
                 self.engine = Engine()
@@ -65,7 +65,7 @@ class Replica:
             for model in engine.models.named.values():
                 if model.serving:
                     await self.compile(model.serving.spec)
-        async with self._between_entries:
+        async with self.between_entries:
             if snapshot:
                 self.engine = engine
             self._whole = True
@@ -120,7 +120,7 @@ class Replica:
 
     async def capture(self) -> tuple[Snapshot, Position]:
         """A copy of the state. Learning pauses meanwhile, and reads do not."""
-        async with self._between_entries:
+        async with self.between_entries:
             if not self._whole or self.position == ORIGIN:
                 raise UnavailableError(self.trouble or "this replica is reloading")
             return await asyncio.to_thread(saving.capture, self.engine), self.position
@@ -128,8 +128,8 @@ class Replica:
     async def export(self) -> AsyncIterator[bytes]:
         """All the facts, as JSON Lines."""
         encoder = msgspec.json.Encoder()
-        async with self._between_entries:
-            header, chunks = self.engine.export_header(), self.engine.export()
+        async with self.between_entries:
+            header, chunks = self.engine.export_header(), await self.finish(self.engine.export())
         yield encoder.encode_lines([header])
         count = 0
         for rows in chunks:
@@ -140,7 +140,7 @@ class Replica:
 
     async def change(self, steps: Steps[Result]) -> Result:
         """Run work that changes the engine, between two entries."""
-        async with self._between_entries:
+        async with self.between_entries:
             return await self.finish(steps)
 
     async def _apply(self, record: Record) -> Outcome:

@@ -119,6 +119,11 @@ def meanings(names: list[str], weights: Mapping[str, float]) -> list[Meaning]:
     return found
 
 
+def is_paid(name: str) -> bool:
+    """Whether events of this type move money."""
+    return _KIND_OF.get(_letters(name.lower())) in ("purchase", "refund")
+
+
 def are_among(names: list[str], wanted: Iterable[str]) -> list[bool]:
     """For each type, whether it is wanted by its own name or by its kind's."""
     letters = set(map(_letters, wanted))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import chain, compress
 from typing import Annotated, Any, Literal, NamedTuple
 
-from msgspec import Meta, Struct, structs
+from msgspec import NODEFAULT, Meta, Struct, structs
 
 from driftrec import host_clock
 from driftrec.errors import InputError
@@ -27,7 +27,6 @@ class Column(NamedTuple):
     description: str
     parse: Callable[[Sequence[Any], str], Sequence[Any]]  # of all cells, None where one is missing
     held_as: Literal["label", "number", "tag"] | None  # in the facts
-    spellings: tuple[str, ...] = ()  # other names for `field`
     blank: Any = None  # what `parse` makes of a missing cell
 
 
@@ -47,12 +46,8 @@ _Number = Annotated[float, Meta(ge=-MAX_VALUE, le=MAX_VALUE)]
 class Events(Struct, tag="events", omit_defaults=True):
     """Events as columns of one length. An optional column that no event uses is None."""
 
-    users: Annotated[
-        list[str], Column("user", Id, "Required", parse_ids, "label", spellings=("user_id",))
-    ]
-    items: Annotated[
-        list[str], Column("item", Id, "Required", parse_ids, "label", spellings=("item_id",))
-    ]
+    users: Annotated[list[str], Column("user", Id, "Required", parse_ids, "label")]
+    items: Annotated[list[str], Column("item", Id, "Required", parse_ids, "label")]
     times: Annotated[
         list[float],
         Column(
@@ -61,7 +56,6 @@ class Events(Struct, tag="events", omit_defaults=True):
             "Unix seconds to nanoseconds, or a date such as ISO 8601; by default now",
             lambda cells, _: parse_times(cells, host_clock.now()),
             "number",
-            spellings=("timestamp",),
         ),
     ]
     types: Annotated[
@@ -75,6 +69,10 @@ class Events(Struct, tag="events", omit_defaults=True):
     ratings: Annotated[
         list[float | None] | None,
         Column("rating", _Number, "A low one is a dislike", parse_numbers, "number"),
+    ] = None
+    amounts: Annotated[
+        list[float | None] | None,
+        Column("amount", _Number, "The money that it earned", parse_numbers, "number"),
     ] = None
     ids: Annotated[
         list[str | None] | None,
@@ -117,22 +115,18 @@ OPTIONAL_NUMBERS = {
     if column.held_as == "number" and name not in REQUIRED
 }
 
-_SPELLINGS = [
-    (name, spelling)
-    for name, column in COLUMNS.items()
-    for spelling in (column.field, *column.spellings)
-]
-_COLUMN_OF_SPELLING = [name for name, _ in _SPELLINGS]
 _ALWAYS_THERE = [name for name in COLUMNS if name in REQUIRED]
 
-
-def _input_field(name: str, spelling: str) -> tuple[str, Any, str, None]:
-    field, given, description, *_ = COLUMNS[name]
-    meaning = description if spelling == field else f"Another spelling of {field}"
-    return spelling, given | None, meaning, None
-
-
-EventInput = input_struct("Event", (_input_field(*pair) for pair in _SPELLINGS))
+EventInput = input_struct(
+    "Event",
+    (
+        (x.field, x.given, x.description, NODEFAULT)
+        if x.description == "Required"
+        else (x.field, x.given | None, x.description, None)
+        for x in COLUMNS.values()
+    ),
+    forbid_unknown_fields=True,
+)
 
 
 def milliseconds(seconds: Any) -> Any:
@@ -161,13 +155,7 @@ def parse_columns(given: Mapping[str, Sequence[Any]], count: int) -> Events:
 
 
 def parse_events(rows: Sequence[Any]) -> Events:
-    """Checked events, from instances of `EventInput`. A field's own name beats its others."""
-    given: dict[str, Sequence[Any]] = {}
+    """Checked events, from instances of `EventInput`."""
     blank, transposed = (None,) * len(rows), zip(*map(structs.astuple, rows))  # noqa: B905
-    for name, cells in zip(_COLUMN_OF_SPELLING, transposed):  # noqa: B905 - a keyword is slow here
-        if cells != blank:
-            if name in given:
-                pairs = zip(given[name], cells, strict=True)
-                cells = tuple(other if own is None else own for own, other in pairs)
-            given[name] = cells
-    return parse_columns(given, len(rows))
+    pairs = zip(COLUMNS, transposed)  # noqa: B905 - a keyword is slow here
+    return parse_columns({name: cells for name, cells in pairs if cells != blank}, len(rows))

@@ -15,9 +15,10 @@ MAX_MODELS = 16
 MAX_ID_BYTES = 1_024
 MAX_LABEL_BYTES = 128  # an event's type or an item's category
 MAX_TITLE_BYTES = 4_096
-MAX_CATEGORIES = 100  # of one item
+MAX_DESCRIPTION_BYTES = 16_384
+MAX_CATEGORIES, MAX_VARIANTS, MAX_EMBEDDING = 100, 5_000, 4_096  # of one item
 MAX_TYPES, MAX_ALL_CATEGORIES = 1_000, 100_000  # distinct ones in a service
-MAX_VALUE = 1e6  # the size of a rating, so that squared errors stay finite
+MAX_VALUE = 1e15  # the size of an event's number, so that its square stays finite
 MAX_BATCH = 10_000  # events, item changes or ids in one request
 MAX_LIST = 1_000
 MAX_BODY_BYTES = 32 << 20
@@ -74,6 +75,10 @@ def parse_offset(text: str, field: str) -> tuple[int, int]:
 
 def parse_title(text: str, field: str, row: int | None = None) -> str:
     return _checked_size(text, MAX_TITLE_BYTES, field, row)
+
+
+def parse_description(text: str, field: str, row: int | None = None) -> str:
+    return _checked_size(text, MAX_DESCRIPTION_BYTES, field, row)
 
 
 def parse_labels(texts: Sequence[str], field: str, row: int | None = None) -> list[str]:

@@ -1,11 +1,11 @@
 """A request for a list, and its answer. HTTP, the client and the engine follow `ListRequest`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 from msgspec import Meta, Struct, structs
 
-from driftrec.errors import InputError
+from driftrec.errors import DriftrecError, InputError
 from driftrec.schema.declarations import declared, input_struct
 from driftrec.schema.fields import (
     DEFAULT_NAME,
@@ -16,6 +16,15 @@ from driftrec.schema.fields import (
     parse_ids,
     parse_offset,
     parse_type,
+)
+from driftrec.schema.filters import (
+    Boost,
+    BoostInput,
+    Cap,
+    Filter,
+    parse_boosts,
+    parse_caps,
+    parse_filter,
 )
 
 
@@ -35,9 +44,13 @@ def _parse_labels(given: Sequence[str] | str, field: str) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
 
 
-def _parse_types(given: Sequence[str] | str, field: str) -> list[str]:
+def _parse_names(given: Sequence[str] | str, field: str) -> list[str]:
     texts = _parse_labels(given, field)
-    return [parse_type(name, field) for text in texts for name in text.split(",")]
+    return list(dict.fromkeys(name.strip() for text in texts for name in text.split(",")))
+
+
+def _parse_types(given: Sequence[str] | str, field: str) -> list[str]:
+    return [parse_type(name, field) for name in _parse_names(given, field)]
 
 
 def _parse_kind(given: str, field: str) -> str:
@@ -92,6 +105,29 @@ class ListRequest(Struct, kw_only=True):
     category: Annotated[
         Sequence[str], ListOption(_Labels, "Only items in any of these", _parse_labels)
     ] = ()
+    filter: Annotated[
+        Filter | None,
+        ListOption(
+            dict[str, Any] | str | None, "Only items that pass, in MongoDB's notation", parse_filter
+        ),
+    ] = None
+    boost: Annotated[
+        Sequence[Boost] | None,
+        ListOption(
+            list[BoostInput] | str | None, "Multiplies the odds of some items", parse_boosts
+        ),
+    ] = None
+    max_per: Annotated[
+        Sequence[Cap],
+        ListOption(
+            _Labels,
+            "At most so many entries for one value of a property, such as brand:2",
+            lambda given, field: parse_caps(_parse_names(given, field), field),
+        ),
+    ] = ()
+    fields: Annotated[
+        Sequence[str], ListOption(_Labels, "The properties to give with each entry", _parse_names)
+    ] = ()
     cursor: Annotated[str | None, ListOption(str | None, "The `next` of the page before")] = None
     explain: Annotated[bool, ListOption(bool, "Give each item's reason")] = False
     explore: Annotated[
@@ -111,6 +147,7 @@ class Entry(Struct, frozen=True, omit_defaults=True, gc=False):
     score: float
     title: str | None = None
     reason: dict[str, Any] | None = None
+    properties: dict[str, Any] | None = None
 
 
 class Listing(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -126,14 +163,29 @@ _DEFAULTS = {field.name: field.default for field in structs.fields(ListRequest)}
 REPEATABLE = [name for name in LIST_OPTIONS if _DEFAULTS[name] == ()]  # in a query
 
 
-def _input(name: str, route: str) -> Any:
-    options = ((key, of) for key, of in LIST_OPTIONS.items() if route in of.routes)
-    fields = ((key, of.given, of.description, _DEFAULTS[key]) for key, of in options)
-    return input_struct(name, fields, forbid_unknown_fields=True)
+JSON_TEXT = ("filter", "boost")  # in a query
+
+
+def _input(name: str, *routes: str, more: Sequence[tuple[str, Any, str, Any]] = ()) -> Any:
+    fields = [
+        (
+            key,
+            str | None if key in JSON_TEXT and name.endswith("Query") else of.given,
+            of.description,
+            _DEFAULTS[key],
+        )
+        for key, of in LIST_OPTIONS.items()
+        if not set(routes).isdisjoint(of.routes)
+    ]
+    return input_struct(name, [*fields, *more], forbid_unknown_fields=True)
 
 
 ListBody, ListQuery = _input("ListBody", "body"), _input("ListQuery", "query")
 SimilarQuery = _input("SimilarQuery", "similar")
+AllBody = _input("AllBody", "query")
+BatchedList = _input(
+    "BatchedList", "body", "similar", more=[("similar_to", Id | None, "As in /similar", None)]
+)
 
 
 def parse_list_options(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -146,3 +198,21 @@ def parse_list_options(given: Mapping[str, Any]) -> dict[str, Any]:
         if value is not None and value is not _DEFAULTS[name]:
             options[name] = LIST_OPTIONS[name].parse(value, name)
     return options
+
+
+def parse_batch(requests: Iterable[Mapping[str, Any]], now: float) -> list[ListRequest]:
+    parsed = []
+    for row, request in enumerate(requests):
+        try:
+            item, options = request.get("similar_to"), dict(request)
+            options.pop("similar_to", None)
+            if item is not None and options.get("history"):
+                raise InputError("a list takes similar_to or history, not both", field="history")
+            subject = None if item is None else parse_id(item, "similar_to")
+            parsed.append(ListRequest(now=now, similar_to=subject, **parse_list_options(options)))
+        except DriftrecError as error:
+            error.row = row
+            raise
+    if sum(request.n for request in parsed) > MAX_BATCH:
+        raise InputError(f"the lists of a batch may have up to {MAX_BATCH:,} entries in all")
+    return parsed

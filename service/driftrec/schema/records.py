@@ -11,8 +11,15 @@ from driftrec.schema.items import ItemChange
 from driftrec.schema.ratings import Scale
 
 
-class ItemChanges(Struct, tag="items"):
+class ItemChanges(Struct, tag="items", omit_defaults=True):
     changes: list[ItemChange]
+    sync: str | None = None  # they wait for the end of the sync of this name
+
+
+class EndSync(Struct, tag="end_sync"):
+    sync: str
+    items: int  # distinct ones that its batches have named; 0 gives it up
+    force: bool = False  # even if it hides most of the catalogue
 
 
 class Merge(Struct, tag="merge"):
@@ -50,6 +57,7 @@ class Configure(Struct, tag="configure", frozen=True):
     idle_seconds: float | UnsetType | None = UNSET
     rating_scale: Scale | UnsetType = UNSET
     max_age_seconds: float | UnsetType | None = UNSET
+    catalogue_only: bool | UnsetType = UNSET  # ids outside the catalogue are in no list
 
 
 RETENTION = ("max_users", "idle_seconds", "max_age_seconds")  # of `Configure`; None is off
@@ -75,6 +83,7 @@ class DropModel(Struct, tag="drop_model"):
 Record = (
     Events
     | ItemChanges
+    | EndSync
     | Merge
     | EraseUser
     | EraseItem

@@ -45,6 +45,16 @@ _OFFSET = re.compile(r"(?:utc|gmt)? ?([+-])(\d\d?):?(\d\d)?(?: .*|\[.*\])?", re.
 _UNREAD = math.nan, math.nan
 
 
+class DateOrderError(InputError):
+    """A date such as 01/02/2024, in a column that does not settle it."""
+
+
+def is_date(text: str) -> bool:
+    """Whether it spells out a day. A number does not."""
+    could_be = len(text) < 100 and re.search(r"\d[-/., ]+\w+[-/., ]+\d|[a-z] \d+\w*,? \d", text)
+    return bool(could_be) and not all(map(math.isnan, _readings(text, LATEST_EVENT, False)))
+
+
 def unix_seconds(number: Any, latest: float) -> Any:
     """From seconds to nanoseconds, told apart by size. It takes an array too."""
     return number / 1000 ** sum((number >= latest * size) * 1 for size in (1, 1e3, 1e6))
@@ -62,13 +72,12 @@ def parse_column(
         if not EARLIEST <= (second if is_month_first else first) <= latest * 1000:
             problem = "is not a date or a Unix time from 1900 on; write it as in ISO 8601, "
             problem += "like 2024-01-31 13:45:00 +01:00"
-        elif abs(first - second) > 0 and not (
+            raise InputError(f"the {field} {cells[row]!r:.60} {problem}", row=row, field=field)
+        if abs(first - second) > 0 and not (
             order or lead or re.match(r"\s*\d+\.\d+\.", cells[row])
         ):
             problem = "could have the day or the month first"
-        else:
-            continue
-        raise InputError(f"the {field} {cells[row]!r:.60} {problem}", row=row, field=field)
+            raise DateOrderError(f"the {field} {cells[row]!r:.60} {problem}", row=row, field=field)
     return [reading[is_month_first] for reading in readings]
 
 

@@ -106,6 +106,10 @@ function notes({ log, results, baskets }) {
     "New users and Returning split the NDCG by whether the user had a history. Coverage is the " +
       "share of items in sampled lists, and Popular the share of their places that the top 1% take.",
     columns.length && `Columns: ${columns.join(", ")}.`,
+    columns.length &&
+      !log.columns.time &&
+      "There is no time column, so the events are in the file's order. If the file is sorted by " +
+        "user or by item, these figures mislead.",
     log.skipped && `Skipped ${count(log.skipped, "row")} with no user or item.`,
     log.ratings,
     log.tied_share >= NOTABLE_TIES &&

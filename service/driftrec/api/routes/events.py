@@ -7,10 +7,12 @@ from msgspec import Meta, Struct
 
 from driftrec.api.answers import NDJSON, Answer
 from driftrec.api.openapi import content, described, options_of
-from driftrec.api.parsing import parse_query, parse_rows, path_id, read_body, service_of
-from driftrec.schema.events import EventInput, Upload, parse_events
+from driftrec.api.parsing import parse_query, path_id, read_body, service_of
+from driftrec.api.payloads import parse_payload
+from driftrec.schema.events import EventInput, Upload
 from driftrec.schema.fields import parse_id
 from driftrec.schema.ratings import parse_scale
+from driftrec.schema.records import Restore
 
 api = APIRouter(tags=["Events"])
 
@@ -30,6 +32,7 @@ class Accepted(Struct, omit_defaults=True):
     duplicates: int
     offset: str
     dropped: Annotated[int, Meta(description="Events that retention has dropped")] = 0
+    skipped: Annotated[int, Meta(description="Rows that are about nobody, or no item")] = 0
 
 
 class Progress(Struct):
@@ -51,12 +54,14 @@ _EXAMPLE = {"user": "u1", "item": "i9", "type": "purchase", "id": "evt-123"}
 async def post_events(request: Request) -> Answer:
     """Store and learn up to 10,000 events, all or none: an object, an array, or one a line.
 
-    Fields that are not listed are ignored.
+    Fields may also have the names that they have in files and in trackers' payloads, such as
+    `userId` or `properties.products`. Others are ignored.
     """
     service, query = service_of(request), request.scope["query_string"]
-    events = parse_events(parse_rows(await read_body(request), EventInput))
-    if query:
-        options = parse_query(query, BatchOptions)
+    options = parse_query(query, BatchOptions) if query else None
+    is_exact = bool(options and options.upload)
+    events, merges, skipped = parse_payload(await read_body(request), is_exact)
+    if options:
         if options.upload or options.start:
             events.upload = Upload(parse_id(options.upload, "upload"), options.start, options.last)
         events.skips_held = options.skip_held
@@ -64,9 +69,11 @@ async def post_events(request: Request) -> Answer:
             own = (await service.read()).settings.rating_scale
             events.convert_ratings(parse_scale(options.rating_scale), own)
     receipt = await service.write(events)
-    duplicates = receipt.duplicates
+    duplicates, position = receipt.duplicates, receipt.position
+    if merges := [merge for merge in merges if service.replica.engine.is_new(merge)]:
+        position = (await service.write(Restore(merges=merges))).position
     return Answer(
-        Accepted(len(events) - duplicates, duplicates, str(receipt.position), receipt.retired)
+        Accepted(len(events) - duplicates, duplicates, str(position), receipt.retired, skipped)
     )
 
 

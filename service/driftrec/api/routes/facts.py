@@ -1,20 +1,20 @@
-"""Users and items: the catalogue, merges, look-ups, erasure and the export."""
+"""Users and items: merges, look-ups, erasure and the export."""
 
 import math
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import StreamingResponse
-from msgspec import Meta, Struct, structs
+from msgspec import Meta, Struct
 
 from driftrec import host_clock
 from driftrec.api.answers import NDJSON, Answer
 from driftrec.api.openapi import content, described
-from driftrec.api.parsing import parse_object, parse_rows, path_id, read_body, service_of
+from driftrec.api.parsing import parse_rows, path_id, read_body, service_of
 from driftrec.schema.exports import Fact, parse_restore
 from driftrec.schema.fields import parse_id
-from driftrec.schema.items import ItemInput, parse_item
-from driftrec.schema.records import EraseItem, EraseUser, ItemChanges, Merge
+from driftrec.schema.items import ItemInput
+from driftrec.schema.records import EraseItem, EraseUser, Merge, Restore
 
 api = APIRouter(tags=["Users and items"])
 admin = APIRouter(tags=["Users and items"])
@@ -29,8 +29,8 @@ class Stored(Struct):
     offset: str
 
 
-class Updated(Stored):
-    updated: int
+class ItemDescription(ItemInput):  # type: ignore[misc]
+    """All that the catalogue holds of an item."""
 
 
 class Erased(Stored):
@@ -39,40 +39,31 @@ class Erased(Stored):
 
 OFFSET = {"offset": "42-1767348000000000"}
 _ERASED = content(Erased, OFFSET | {"purged_by": 1767348610})
-_ITEM = {"item": "i9", "title": "Teapot", "categories": ["kitchen"], "hidden": False}
+ITEM = {"item": "i9", "title": "Teapot", "categories": ["kitchen"], "properties": {"price": 24}}
 _USER = {"user": "u1", "aliases": ["guest-7"], "events": [{"item": "i9", "time": 1767348000.0}]}
-
-
-@admin.put(
-    "/items",
-    **described(
-        content(Updated, OFFSET | {"updated": 1}),
-        body=content(ItemInput | list[ItemInput], [_ITEM]),
-    ),
-)
-async def put_items(request: Request) -> Answer:
-    """Set the given fields of up to 10,000 items, which need not have events yet.
-
-    A field that is left out keeps its value, and null clears it.
-    """
-    items = parse_rows(await read_body(request), ItemInput)
-    changes = [parse_item(structs.asdict(item), row) for row, item in enumerate(items)]
-    receipt = await service_of(request).write(ItemChanges(changes))
-    return Answer(Updated(str(receipt.position), len(changes)))
 
 
 @api.post(
     "/merge",
     **described(
         content(Stored, OFFSET),
-        body=content(Login, {"from": "guest-7", "into": "u1"}),
+        body=content(Login | list[Login], {"from": "guest-7", "into": "u1"}),
         errors=(409,),
     ),
 )
 async def merge(request: Request) -> Answer:
-    """Move a guest's history to a user. The guest's later events follow; a repeat is harmless."""
-    login = parse_object(await read_body(request), Login)
-    record = Merge(parse_id(login.guest, "from"), parse_id(login.into, "into"))
+    """Move a guest's history to a user. The guest's later events follow; a repeat is harmless.
+
+    Of an array of merges, those whose guest already belongs to another user are passed over.
+    """
+    body = await read_body(request)
+    merges = [
+        Merge(parse_id(login.guest, "from", row), parse_id(login.into, "into", row))
+        for row, login in enumerate(parse_rows(body, Login))
+    ]
+    record = (
+        merges[0] if len(merges) == 1 and body.rstrip()[-1:] != b"]" else Restore(merges=merges)
+    )
     return Answer(Stored(str((await service_of(request).write(record)).position)))
 
 
@@ -90,7 +81,7 @@ async def get_user(request: Request) -> Answer:
 @admin.get(
     "/items/{item:path}",
     **described(
-        content(dict, _ITEM | {"expires": None, "events": 3}), path=("item", "i9"), errors=(404,)
+        content(dict, ITEM | {"expires": None, "events": 3}), path=("item", "i9"), errors=(404,)
     ),
 )
 async def get_item(request: Request) -> Answer:
@@ -106,7 +97,7 @@ async def erase_user(request: Request) -> Answer:
     return await _erase(request, record)
 
 
-@admin.delete("/items/{item:path}", **described(_ERASED, path=("item", "i9"), errors=(429,)))
+@admin.delete("/items/{item:path}", **described(_ERASED, path=("item", "i9"), errors=(409, 429)))
 async def erase_item(request: Request) -> Answer:
     """Erase an item and its events. To take it out of lists for a while, hide it instead."""
     return await _erase(request, EraseItem(path_id(request, "item"), host_clock.now()))

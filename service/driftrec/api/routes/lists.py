@@ -1,13 +1,14 @@
 """Answering with lists."""
 
 from functools import lru_cache
-from typing import Any
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Request
-from msgspec import structs
+from fastapi.responses import StreamingResponse
+from msgspec import Meta, Struct, structs
 
 from driftrec import host_clock
-from driftrec.api.answers import Answer
+from driftrec.api.answers import NDJSON, Answer
 from driftrec.api.openapi import content, described, options_of
 from driftrec.api.parsing import (
     parse_object,
@@ -17,18 +18,25 @@ from driftrec.api.parsing import (
     read_body,
     service_of,
 )
+from driftrec.engine.queries.batches import make_lists
+from driftrec.runtime.everybody import lists_of_all
+from driftrec.schema.fields import MAX_LIST
 from driftrec.schema.lists import (
     REPEATABLE,
+    AllBody,
+    BatchedList,
     ListBody,
     Listing,
     ListQuery,
     ListRequest,
     SimilarQuery,
+    parse_batch,
     parse_list_options,
 )
 from driftrec.store.base import ORIGIN, Position
 
 api = APIRouter(tags=["Lists"])
+admin = APIRouter(tags=["Lists"])
 
 _QUERY = options_of(ListQuery)
 _LISTING = content(
@@ -73,6 +81,51 @@ async def trending(request: Request) -> Answer:
     """The items with the most recent interest."""
     options = _from_query(request.scope["query_string"])
     return await _answer(request, options)
+
+
+class Batch(Struct, forbid_unknown_fields=True):
+    requests: Annotated[list[BatchedList], Meta(max_length=MAX_LIST)]
+    distinct: Annotated[bool, Meta(description="No item is in two lists")] = False
+
+
+class Lists(Struct):
+    lists: list[Listing]
+
+
+@api.post(
+    "/recommend/batch",
+    **described(
+        content(Lists),
+        errors=(409,),
+        body=content(Batch, {"requests": [{"user": "u1"}, {"similar_to": "i9"}], "distinct": True}),
+    ),
+)
+async def recommend_batch(request: Request) -> Answer:
+    """Several lists, such as the carousels of a page. The earlier ones get first pick."""
+    query_fields(request.scope["query_string"], known=(), lists=())
+    service, batch = service_of(request), parse_object(await read_body(request), Batch)
+    requests = parse_batch(map(structs.asdict, batch.requests), host_clock.now())
+    engine = await service.read(
+        Position(*max((x.after or ORIGIN for x in requests), default=ORIGIN))
+    )
+    return Answer(Lists(await service.replica.finish(make_lists(engine, requests, batch.distinct))))
+
+
+@admin.post(
+    "/recommend/all",
+    **described(
+        content(Listing, media_type=NDJSON), errors=(409,), body=content(AllBody, {"n": 5})
+    ),
+)
+async def recommend_all(request: Request) -> StreamingResponse:
+    """Every user's list, one a line. The header `X-Total-Count` says how many to expect."""
+    service = service_of(request)
+    options = parse_list_options(structs.asdict(parse_object(await read_body(request), AllBody)))
+    engine = await service.read(Position(*options.get("after", ORIGIN)))
+    wanted = ListRequest(now=host_clock.now(), **options)
+    engine.recommend(wanted)  # a bad option gets its own status
+    headers = {"X-Total-Count": str(engine.facts.user_count)}
+    return StreamingResponse(lists_of_all(service.replica, wanted), 200, headers, NDJSON)
 
 
 async def _answer(request: Request, options: dict[str, Any], **subject: Any) -> Answer:

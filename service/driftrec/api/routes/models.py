@@ -51,6 +51,9 @@ class SettingsChange(Struct, forbid_unknown_fields=True):
     max_users: Annotated[int, Meta(ge=0, lt=2**31)] | UnsetType | None = UNSET
     idle_seconds: Annotated[float, Meta(ge=0)] | UnsetType | None = UNSET
     max_age_seconds: Annotated[float, Meta(ge=0)] | UnsetType | None = UNSET
+    catalogue_only: Annotated[
+        bool | UnsetType | None, Meta(description="Ids outside the catalogue are in no list")
+    ] = UNSET
 
 
 class SettingsInForce(Struct):
@@ -59,6 +62,7 @@ class SettingsInForce(Struct):
     max_users: int | None
     idle_seconds: float | None
     max_age_seconds: float | None
+    catalogue_only: bool
     offset: str
 
 
@@ -67,7 +71,7 @@ _STATUS |= dict.fromkeys(["serving", "online_ndcg", "error"])
 _NAME = ("name", "challenger")
 _IN_FORCE = content(
     SettingsInForce,
-    {"event_weights": DEFAULT_WEIGHTS, "rating_scale": FIVE_STARS}
+    {"event_weights": DEFAULT_WEIGHTS, "rating_scale": FIVE_STARS, "catalogue_only": False}
     | dict.fromkeys(RETENTION)
     | OFFSET,
 )
@@ -133,6 +137,7 @@ async def put_settings(request: Request) -> Answer:
     record = Configure(
         weights=weights,
         rating_scale=scale if scale is UNSET else parse_scale(scale or FIVE_STARS),
+        catalogue_only=False if change.catalogue_only is None else change.catalogue_only,
     )
     record = structs.replace(record, **{name: None if x == 0 else x for name, x in limits.items()})
     position = (await service.write(record)).position

@@ -3,16 +3,17 @@
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
 
-import msgspec
 import numpy as np
 
+from driftrec.engine.facts.catalogue import Catalogue
 from driftrec.engine.facts.events import GONE, Row, rows_of
 from driftrec.engine.facts.facts import Facts
 from driftrec.kernels.arrays import Steps, spans
+from driftrec.kernels.bitmaps import slots_of
 from driftrec.schema.event_types import describe_types
-from driftrec.schema.items import BLANK_ITEM, Item
+from driftrec.schema.items import BLANK_ITEM
 
-_ROWS_A_STEP = 1000
+_ROWS_A_STEP, _ITEMS_A_STEP = 1000, 100
 _ID_CELLS_A_ROW = 1 << 14
 _TYPES_SHOWN = 100
 
@@ -36,15 +37,25 @@ def describe_user(facts: Facts, name: str) -> Steps[Row | None]:
 
 
 def describe_item(facts: Facts, name: str) -> Row | None:
-    if (item := facts.items.find(name)) is None:
+    item, catalogue = facts.items.find(name), facts.catalogue
+    if item is None or (facts.sync and item not in catalogue.items and not facts.item_counts[item]):
         return None
-    events = int(facts.item_counts[item])
-    return _item_row(name, facts.catalogue.items.get(item, BLANK_ITEM)) | {"events": events}
+    [fields] = catalogue.described([item])
+    return {"item": facts.items.names[item], **fields, "events": int(facts.item_counts[item])}
 
 
-def _item_row(name: str, item: Item) -> Row:
-    fields = msgspec.structs.asdict(item).items()
-    return {"item": name} | {key: list(x) if isinstance(x, tuple) else x for key, x in fields}
+def describe_items(facts: Facts, slots: list[int]) -> Steps[list[Row]]:
+    rows: list[Row] = []
+    for span in spans(len(slots), _ITEMS_A_STEP):
+        held = [slot for slot in slots[span] if slot in facts.catalogue.items]
+        rows += _item_rows(facts.catalogue, facts.items.names, held)
+        yield
+    return rows
+
+
+def _item_rows(catalogue: Catalogue, names: list[str], slots: list[int]) -> list[Row]:
+    rows = zip(slots, catalogue.described(slots), strict=True)
+    return [{"item": names[slot], **fields} for slot, fields in rows]
 
 
 def totals(facts: Facts, weights: Mapping[str, float]) -> Row:
@@ -56,18 +67,19 @@ def totals(facts: Facts, weights: Mapping[str, float]) -> Row:
     return {
         "events": facts.events.count,
         "users": facts.user_count,
-        "items": facts.item_count,
+        "items": facts.item_count - (len(facts.sync.unseen(facts)) if facts.sync else 0),
         "types": types,
         "type_weights": describe_types(list(types), weights),
     }
 
 
-def export(facts: Facts) -> Iterator[list[Row]]:
-    """The facts as they are at this call, however they change while the chunks are read."""
+def export(facts: Facts) -> Steps[Iterator[list[Row]]]:
+    """The facts as they are during these steps, however they change while the chunks are read."""
     users = facts.events.columns["users"][: facts.events.length].copy()
     columns = facts.events.columns | {"users": users}
     labels = {name: ids.names.copy() for name, ids in facts.events.labels.items()}
-    catalogue = list(facts.catalogue.items.items())
+    catalogue = yield from facts.catalogue.copy()
+    slots = slots_of(catalogue.catalogued)
     merges = [(guest, user) for user, guests in facts.guests.items() for guest in guests]
 
     duplicates = facts.duplicates
@@ -75,11 +87,9 @@ def export(facts: Facts) -> Iterator[list[Row]]:
     erasures, uploads = list(duplicates.erasures.items()), list(duplicates.uploads.items())
 
     def chunks() -> Iterator[list[Row]]:
-        for span in spans(len(catalogue), _ROWS_A_STEP):
-            yield [
-                {"kind": "item", **_item_row(labels["items"][slot], item)}
-                for slot, item in catalogue[span]
-            ]
+        for span in spans(len(slots), _ITEMS_A_STEP):
+            rows = _item_rows(catalogue, labels["items"], slots[span].tolist())
+            yield [{"kind": "item", **row} for row in rows]
         for span in spans(len(users), _ROWS_A_STEP):
             yield rows_of(columns, labels, span.start + np.flatnonzero(users[span] != GONE))
         for span in spans(len(merges), _ROWS_A_STEP):

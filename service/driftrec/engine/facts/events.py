@@ -67,6 +67,14 @@ class EventTable:
         self.length = span.stop
         return span
 
+    def copy_tags(self, positions: Array, start: int) -> Steps[None]:
+        """Give the events from `start` on the ids of the events at these positions."""
+        if (is_tagged := positions < len(tags := self.columns["ids"])).any():
+            if len(tags) < self.length:
+                tags = yield from copied(tags, len(self.columns["users"]))
+                self.columns = self.columns | {"ids": tags}
+            tags[start + np.flatnonzero(is_tagged)] = tags[positions[is_tagged]]
+
     def in_time_order(self, positions: Array) -> Array:
         return positions[np.lexsort((positions, self.columns["times"][positions]))]
 

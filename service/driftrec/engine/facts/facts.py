@@ -8,10 +8,12 @@ from driftrec.engine.facts.catalogue import Catalogue
 from driftrec.engine.facts.duplicates import Duplicates
 from driftrec.engine.facts.events import GONE, EventTable
 from driftrec.engine.facts.ids import Ids
-from driftrec.kernels.arrays import Array, Steps, copied, spans, zeros
+from driftrec.engine.facts.sync import Sync
+from driftrec.kernels.arrays import Array, Steps, copied, finish, spans, zeros
 from driftrec.kernels.clock import PRESENT, new_clock
 from driftrec.kernels.indexes import extend_chains, note_times, tally, walk_chain
 from driftrec.schema.events import Events
+from driftrec.schema.items import BLANK_ITEM
 
 
 class Facts:
@@ -19,6 +21,9 @@ class Facts:
         self.events = EventTable()
         self.guests: dict[int, list[str]] = {}  # the ids that were merged into each user
         self.catalogue = Catalogue()
+        self.variants: dict[str, int] = {}  # the item that each of these ids stands for
+        self.sync: Sync | None = None
+        self.last_sync = "", 0  # its name, and how many items it hid
         self.duplicates = Duplicates()
         self.erased_items: list[int] = []  # slots that are not yet free, since models name them
         self.clock = new_clock()
@@ -27,6 +32,7 @@ class Facts:
         self.last_active = zeros(0, np.float64)  # by user
         self._may_have_unused_types = True
         self._heads, self._links = zeros(0, np.int32), zeros(0, np.int32)  # of the users' chains
+        finish(self.catalogue.reserve(0))
 
     @property
     def users(self) -> Ids:
@@ -55,6 +61,8 @@ class Facts:
     def reserve(self, users: int, items: int) -> Steps[None]:
         """Make room for these totals."""
         yield from self.catalogue.reserve(items)
+        if self.sync:
+            yield from self.sync.reserve(items)
         if items > len(self.item_counts):
             self.item_counts = yield from copied(self.item_counts, 2 * items)
         if users > len(self._heads):
@@ -73,9 +81,7 @@ class Facts:
         """
         free_items = self.items.free[-len(events) :]
         span, columns = self.events.append(events), self.events.columns
-        for slot in free_items:
-            if self.items.names[slot]:
-                self.catalogue.expiry[slot] = 0
+        self.reopen(free_items)
         if new_types := len(self.types.names) - len(self.type_counts):
             self.type_counts = np.pad(self.type_counts, (0, new_types))
         tally(columns["types"], span.start, span.stop, self.type_counts)
@@ -84,6 +90,30 @@ class Facts:
         users, times = columns["users"][span], columns["times"][span]
         received = math.inf if events.received is None else events.received
         return note_times(users, times, self.last_active, self.clock, step, received)
+
+    def catalogues(self) -> list[Catalogue]:
+        return [self.catalogue, self.sync.draft] if self.sync else [self.catalogue]
+
+    def reopen(self, slots: list[int]) -> None:
+        """Let slots be listed again that may have been an erased item's."""
+        for catalogue in self.catalogues() if slots else ():
+            used = [x for x in slots if self.items.names[x] and x not in catalogue.items]
+            catalogue.expiry[used] = 0
+
+    def forget_items(self, slots: list[int]) -> None:
+        """Models may still name their slots, so those are not free until they are built again."""
+        for slot in slots:
+            for name in (
+                self.items.names[slot],
+                *self.catalogue.items.get(slot, BLANK_ITEM).variants,
+            ):
+                if self.items.find(name) == slot:
+                    self.items.drop(name)
+                    self.variants.pop(name, None)
+            self.items.names[slot] = ""
+        for catalogue in self.catalogues():
+            catalogue.remove(slots)
+        self.erased_items += slots
 
     def adopt(self, events: EventTable) -> Steps[None]:
         """Index a whole table, which then takes the place of the one in hand."""

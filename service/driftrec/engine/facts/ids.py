@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from driftrec.kernels.arrays import Array
+from driftrec.kernels.arrays import Array, Steps
 
 _SHARDS = 256  # one dict of a million ids would stop all reads for 100 ms whenever it grew
 
@@ -31,6 +31,21 @@ class Ids:
         self.drop(self.names[slot])
         self.names[slot] = ""
         self.free.append(slot)
+
+    def copy(self) -> Steps["Ids"]:
+        twin = Ids()
+        twin.names, twin.free = self.names.copy(), self.free.copy()
+        for number, shard in enumerate(self._shards):
+            twin._shards[number] = shard.copy()
+            if shard:
+                yield
+        return twin
+
+    def dissolve(self) -> Steps[None]:
+        """Free its memory a little at a time."""
+        while self._shards:
+            del self.names[-1 - len(self._shards.pop()) :]
+            yield
 
     def find(self, name: str) -> int | None:
         return self._shards[hash(name) % _SHARDS].get(name)

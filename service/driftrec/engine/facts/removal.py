@@ -3,9 +3,10 @@
 import numpy as np
 
 from driftrec.engine.facts.changes import GuestJoined, ItemErased, Listener, UsersDropped
-from driftrec.engine.facts.events import GONE
 from driftrec.engine.facts.facts import Facts
+from driftrec.engine.facts.variants import positions_with
 from driftrec.kernels.arrays import Array, Steps, spans
+from driftrec.schema.items import BLANK_ITEM
 from driftrec.schema.records import EraseItem, EraseUser, Merge
 
 _USERS_A_STEP, _ERASED_A_STEP = 32, 1000
@@ -25,7 +26,8 @@ def is_stale(facts: Facts, record: Merge) -> bool:
 def is_missing(facts: Facts, item: str) -> bool:
     """Whether the catalogue lacks an item, and not because it was erased."""
     is_erased = facts.duplicates.erased_at("item", item) > -np.inf
-    return not is_erased and facts.items.find(item) not in facts.catalogue.items
+    is_held = item in facts.variants or facts.items.find(item) in facts.catalogue.items
+    return not (is_erased or is_held)
 
 
 def merge(facts: Facts, record: Merge, tell: Listener) -> Steps[str | None]:
@@ -73,24 +75,36 @@ def erase_user(facts: Facts, record: EraseUser, tell: Listener) -> Steps[str | N
     return None
 
 
-def erase_item(facts: Facts, record: EraseItem, tell: Listener) -> Steps[None]:
-    """Models may still name its slot, so that is not free until they have been built again."""
-    facts.duplicates.note_erasure("item", record.item, record.time)
-    if (item := facts.items.drop(record.item)) is None:
-        return
-    facts.catalogue.remove(item)
-    users, items = facts.events.columns["users"], facts.events.columns["items"]
-    parts, has_it = [], np.zeros(len(facts.users.names), np.bool_)
-    for span in spans(facts.events.length):
-        parts.append(span.start + np.flatnonzero((items[span] == item) & (users[span] != GONE)))
-        has_it[users[parts[-1]]] = True
+def erase_item(facts: Facts, record: EraseItem, tell: Listener) -> Steps[str | None]:
+    """Returns the reason, if the erasure is refused."""
+    if (product := facts.variants.get(record.item)) is not None:
+        name = facts.items.names[product]
+        return f"{record.item!r} is a variant of {name!r}; erase that item to erase both"
+    names = [record.item]
+    if (item := facts.items.find(record.item)) is not None:
+        variants = facts.catalogue.items.get(item, BLANK_ITEM).variants
+        names += [name for name in variants if facts.variants.get(name) == item]
+        yield from drop_items(facts, [item], (yield from positions_with(facts, [item])), tell)
+    for name in names:
+        facts.duplicates.note_erasure("item", name, record.time)
+    return None
+
+
+def drop_items(facts: Facts, items: list[int], parts: list[Array], tell: Listener) -> Steps[None]:
+    """`parts` holds the positions of their events."""
+    for span in spans(len(items), _ERASED_A_STEP // 8):
+        facts.forget_items(items[span])
         yield
-    takers = np.flatnonzero(has_it)  # each once, since their whole history is searched
-    for span in spans(len(takers), _ERASED_A_STEP):
-        yield from tell(ItemErased(item, takers[span].tolist()))
-        yield
+    columns, told = facts.events.columns, np.full(len(facts.users.names), -1, np.int32)
+    for positions in parts:
+        for span in spans(len(positions), _ERASED_A_STEP):
+            users, theirs = (columns[name][positions[span]] for name in ("users", "items"))
+            for item in np.unique(theirs).tolist():
+                takers = np.unique(users[theirs == item])
+                takers = takers[told[takers] != item]  # each one's whole history is searched
+                told[takers] = item
+                yield from tell(ItemErased(item, takers.tolist()))
+                yield
     for positions in parts:
         facts.drop_events(positions)
         yield
-    facts.items.names[item] = ""
-    facts.erased_items.append(item)

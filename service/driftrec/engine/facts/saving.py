@@ -2,19 +2,25 @@
 
 from collections.abc import Sequence
 from itertools import islice
+from typing import Any
 
 import msgspec
 import numpy as np
 
+from driftrec.engine.facts.catalogue import Catalogue
+from driftrec.engine.facts.columns import KINDS, Texts
 from driftrec.engine.facts.events import DTYPES, GONE, MAY_BE_SHORT, EventTable
 from driftrec.engine.facts.facts import Facts
 from driftrec.engine.facts.ids import Ids
-from driftrec.engine.snapshot import as_lines, from_lines, prefixed
+from driftrec.engine.facts.sync import Sync
+from driftrec.engine.snapshot import as_lines, from_lines, prefixed, under
 from driftrec.errors import StoredDataError
 from driftrec.kernels.arrays import Array, copy_of, finish, spans, zeros
+from driftrec.kernels.bitmaps import bitmap_of, slots_of, words_for
 from driftrec.kernels.recent import GENERATION, add_new
 from driftrec.schema.events import REQUIRED
 from driftrec.schema.items import Item
+from driftrec.schema.properties import Kind
 
 
 def save_facts(facts: Facts, still_read: Sequence[Array]) -> dict[str, Array]:
@@ -37,7 +43,9 @@ def save_facts(facts: Facts, still_read: Sequence[Array]) -> dict[str, Array]:
         "erased_items": np.array(facts.erased_items, np.int64),
         "last_active": copy_of(facts.last_active[: len(facts.users.names)]),
         "guests": as_lines(facts.guests.items()),
-        "catalogue": as_lines(facts.catalogue.items.items()),
+        **_save_catalogue(facts.catalogue, len(facts.items.names)),
+        **prefixed("sync", _save_sync(facts)),
+        "variants": as_lines(facts.variants.items()),
         "clock": facts.clock.copy(),
         "type_counts": facts.type_counts.copy(),
         "event_ids": duplicates.current[duplicates.current != 0],
@@ -58,15 +66,15 @@ def load_facts(arrays: dict[str, Array]) -> Facts:
         facts.add_guests(user, names)
     facts.types.free = [slot for slot, name in enumerate(facts.types.names) if slot and not name]
     blank_items = [slot for slot, name in enumerate(facts.items.names) if not name]
-    for slot in blank_items:
-        facts.catalogue.remove(slot)
+    _load_catalogue(facts.catalogue, arrays, blank_items)
+    _load_sync(facts, under("sync", arrays), blank_items)
+    facts.variants = dict(from_lines(arrays.get("variants", as_lines([])), tuple[str, int]))
+    for name, slot in facts.variants.items():
+        facts.items.point(name, slot)
     facts.erased_items = blank_items
     if "free_items" in arrays:  # format 1 freed none
         facts.items.free = arrays["free_items"].tolist()
         facts.erased_items = arrays["erased_items"].tolist()
-    for slot, item in from_lines(arrays["catalogue"], tuple[int, Item]):
-        facts.catalogue.put(slot, item)
-    facts.catalogue.judge_coverage(facts.item_count)
     facts.type_counts, facts.clock[:] = arrays["type_counts"], arrays["clock"]
     users, items = events.columns["users"], events.columns["items"]
     for span in spans(events.length):
@@ -80,6 +88,51 @@ def load_facts(arrays: dict[str, Array]) -> Facts:
     duplicates.erasures = dict(from_lines(arrays["erasures"], tuple[int, float]))
     duplicates.last_erasure = max(duplicates.erasures.values(), default=duplicates.last_erasure)
     return facts
+
+
+def _save_catalogue(catalogue: Catalogue, items: int) -> dict[str, Array]:
+    arrays = {
+        "catalogue": as_lines(catalogue.items.items()),
+        "properties": as_lines(catalogue.kinds().items()),
+    }
+    for number, column in enumerate([catalogue.embeddings, *catalogue.properties.values()]):
+        arrays |= prefixed(
+            f"columns.{number}", column.saved(words_for(items)) if column.count else {}
+        )
+    return arrays
+
+
+def _load_catalogue(catalogue: Catalogue, arrays: dict[str, Array], erased: list[int]) -> None:
+    catalogue.remove(erased)
+    catalogue.put(dict(from_lines(arrays["catalogue"], tuple[int, Item])))
+    for name, kind in from_lines(arrays.get("properties", as_lines([])), tuple[str, Kind]):
+        catalogue.properties[name] = KINDS[kind]()
+    for number, column in enumerate([catalogue.embeddings, *catalogue.properties.values()]):
+        if saved := under(f"columns.{number}", arrays):
+            column.load(saved)
+        finish(column.reserve(len(catalogue.catalogued)))
+    finish(catalogue.tidy())
+
+
+def _save_sync(facts: Facts) -> dict[str, Array]:
+    arrays = {"last": as_lines([facts.last_sync])}
+    if sync := facts.sync:
+        arrays |= _save_catalogue(sync.draft, len(facts.items.names))
+        arrays |= {"sent": slots_of(sync.sent), "added": slots_of(sync.added)}
+        arrays |= {"name": as_lines([sync.name]), "created": np.array(sync.created, np.int64)}
+    return arrays
+
+
+def _load_sync(facts: Facts, arrays: dict[str, Array], erased: list[int]) -> None:
+    if arrays:
+        [facts.last_sync] = from_lines(arrays["last"], tuple[str, int])
+    if "name" in arrays:
+        [name], nothing = from_lines(arrays["name"], str), zeros(0, np.int64)
+        sync = facts.sync = Sync(name, Catalogue(), nothing, nothing, arrays["created"].tolist())
+        finish(sync.reserve(len(facts.items.names)))
+        _load_catalogue(sync.draft, arrays, erased)
+        for bitmap, slots in (sync.sent, arrays["sent"]), (sync.added, arrays["added"]):
+            bitmap[:] = bitmap_of(np.bincount(slots) > 0, len(bitmap))
 
 
 def _load_events(arrays: dict[str, Array]) -> EventTable:
@@ -106,9 +159,15 @@ def estimate_facts(facts: Facts) -> int:
     """About their bytes in a snapshot, with no copying. The text is judged by a sample of it."""
     events = facts.events
     columns = sum(column[: events.length].nbytes for column in events.columns.values())
+    texts: list[Any] = [facts.users.names, facts.items.names, facts.variants.keys()]
+    for catalogue in facts.catalogues():
+        texts.append(catalogue.items.values())
+        for column in [catalogue.embeddings, *catalogue.properties.values()]:
+            columns += column.bytes_for(len(facts.items.names))
+            texts.append(column.labels.names if isinstance(column, Texts) else ())
     text = sum(
         len(values) * (16 + len(msgspec.json.encode(sample)) // len(sample))
-        for values in (facts.users.names, facts.items.names, facts.catalogue.items.values())
+        for values in texts
         if (sample := list(islice(reversed(values), 100)))
     )
     return columns + text + min(2 * GENERATION, events.length) * 8

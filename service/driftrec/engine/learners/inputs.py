@@ -31,6 +31,7 @@ def inputs_from(
         kinds=np.array(kinds, np.int8).reshape(-1, 2),
         rating_scale=(float(low), float(high)),
         expiry=catalogue.expiry,
+        published=catalogue.published.arrays["values"],
         catalogued=catalogue.catalogued,
         least_takers=catalogue.least_takers,
     )

@@ -1,5 +1,7 @@
 """A model with the arrays that it is learned beside. All of it is derived from the facts."""
 
+import copy
+import operator
 import time
 from typing import Any
 
@@ -17,7 +19,17 @@ from driftrec.engine.loops.history import extend_history
 from driftrec.engine.loops.learning import Plan, run
 from driftrec.engine.loops.state import new_common_state
 from driftrec.engine.loops.weights import Inputs
-from driftrec.kernels.arrays import WIDTH, Array, Steps, arrays_of, copied, grown, spans
+from driftrec.kernels.arrays import (
+    WIDTH,
+    Array,
+    Steps,
+    arrays_of,
+    copied,
+    copy_of,
+    grown,
+    spans,
+    with_arrays,
+)
 from driftrec.kernels.histories import (
     COUNT,
     POSITIVE,
@@ -51,6 +63,7 @@ class Learner:
         self._runs, self._answers = (Pinned(run), Pinned(run)), (Pinned(answer), Pinned(answer))
         self._without_events, self._items_of_types = Pinned(without_events), Pinned(items_of_types)
         self._rate = 16 / _SLICE_SECONDS  # events a second
+        self._twin_of: tuple[Any, ...] = ()
 
     def answer(
         self, selection: Selection, n: int, trending: bool = False
@@ -77,6 +90,24 @@ class Learner:
         histories = self.common.histories
         items = np.empty(event_count(histories, user), np.int32)
         return items[: self._items_of_types.call(histories, self.inputs, user, is_wanted, items)]
+
+    def reader(self, last: "Learner | None" = None) -> "Learner":
+        """A twin with scratch space of its own, for another thread while nothing is learned.
+
+        The last one is used again, unless the arrays have been replaced since.
+        """
+        states = self.model, self.common, self.inputs
+        if last and all(map(operator.is_, last._twin_of, states)):
+            return last
+        twin = copy.copy(self)
+        twin.model, twin.common = (
+            with_arrays(
+                state, {path: copy_of(x) for path, x, of in arrays_of(state) if not of.saved}
+            )
+            for state in (self.model, self.common)
+        )
+        twin._twin_of = states
+        return twin
 
     def rank(self, positions: Array, users: Array, plan: Plan, trending: bool) -> None:
         """Fill in the ranks of events that the plan does not learn."""

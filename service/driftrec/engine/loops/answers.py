@@ -7,9 +7,11 @@ import numpy as np
 from driftrec.engine.loops.state import CommonState, filter_for, recall
 from driftrec.engine.loops.weights import Inputs
 from driftrec.kernels.arrays import Array
+from driftrec.kernels.bitmaps import ALL, WORD
 from driftrec.kernels.histories import COUNT, OTHER, POSITIVE, Histories, entry_of, positive_count
-from driftrec.kernels.jit import inlined, kernel, unsigned
+from driftrec.kernels.jit import inlined, kernel, threaded, unsigned
 from driftrec.kernels.keys import count_above, item_of, move_best_first, score_of
+from driftrec.kernels.lanes import lowest_bit
 from driftrec.kernels.ranking import clear_query
 from driftrec.kernels.scan import collect_best, is_allowed
 from driftrec.models.base import NEXT_ITEMS, TOGETHER, prepare, rescore
@@ -29,6 +31,7 @@ class Selection(NamedTuple):
     purpose: int  # as in `Query`. A list of what is taken together is not rescored
     now: float
     as_stranger: bool = False  # answer even for a user with no history
+    allowed: Array = ALL  # a bitmap of the items that the request's filters let through
 
 
 @inlined
@@ -50,7 +53,7 @@ def _mark(common: CommonState, items: Array, excluded: bool) -> None:
         common.excluded[items[index]] = excluded
 
 
-@kernel
+@threaded
 def answer(
     model: Any,
     common: CommonState,
@@ -77,6 +80,7 @@ def answer(
         selection.include_seen,
         selection.now,
         len(selection.among) > 0,
+        selection.allowed,
     )
     shortlist = 0 if purpose == TOGETHER else scorer.shortlist
     _mark(common, selection.excluded, True)
@@ -99,7 +103,7 @@ def answer(
 def without_events(
     common: CommonState, inputs: Inputs, selection: Selection, turn: int, items: Array
 ) -> int:
-    """Fill `items` from those of `among` that may be listed but have no learned event.
+    """Fill `items` from those of `among`, or else of the catalogue, that have no learned event.
 
     `turn` says where among them to start.
     """
@@ -107,7 +111,14 @@ def without_events(
     for index in range(len(among)):
         new[unsigned(total)] = among[index]
         total += not common.takers[unsigned(among[index])]
-    only = filter_for(common, inputs, selection.user, selection.include_seen, selection.now, True)
+    allowed, catalogued = selection.allowed, inputs.catalogued
+    for word in range(0 if len(among) else len(allowed) or len(catalogued)):
+        bits = catalogued[word] & (allowed[word] if len(allowed) else -1)
+        while bits:
+            item = new[unsigned(total)] = word * WORD + lowest_bit(bits)
+            total, bits = total + (not common.takers[unsigned(item)]), bits & bits - 1
+    user, now = selection.user, selection.now
+    only = filter_for(common, inputs, user, selection.include_seen, now, True, allowed)
     _mark(common, selection.excluded, True)
     count = 0
     for index in range(total):

@@ -220,7 +220,9 @@ def run(
             if len(plan.predictions):
                 plan.predictions[position] = predict(model, query, item)
             if len(plan.ranks) and weight > 0 and (plan.include_seen or not is_repeat):
-                only = filter_for(common, inputs, user, plan.include_seen, plan.now, False)
+                only = filter_for(
+                    common, inputs, user, plan.include_seen, plan.now, False, common.keys[:0]
+                )
                 if len(plan.choices):
                     plan.choices[position] = _count_eligible(common, only)
                 if not is_eligible(only, item):

@@ -112,7 +112,13 @@ def recall(
 
 @inlined
 def filter_for(
-    common: CommonState, inputs: Inputs, user: int, include_seen: bool, now: float, is_named: bool
+    common: CommonState,
+    inputs: Inputs,
+    user: int,
+    include_seen: bool,
+    now: float,
+    is_named: bool,
+    allowed: Array,
 ) -> Filter:
     """Items that the request names are no mistyped ids, however few have taken them."""
     hide_from = DISLIKED if include_seen else SEEN
@@ -126,6 +132,8 @@ def filter_for(
         least,
         common.excluded,
         inputs.expiry,
+        inputs.published,
+        allowed,
         now,
         span,
     )

@@ -26,7 +26,8 @@ class Inputs(NamedTuple):
     weights: Array  # by type
     kinds: Array  # by type: the number of its kind, and that of the kind that it takes back; or 0
     rating_scale: tuple[float, float]
-    expiry: Array  # by item; these two are as in `Filter`
+    expiry: Array  # these three are as in `Filter`
+    published: Array
     catalogued: Array
     least_takers: Array  # one number, which the catalogue keeps up to date
 

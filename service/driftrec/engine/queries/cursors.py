@@ -1,5 +1,6 @@
 """Cursors, which carry all that paging needs."""
 
+from array import array
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 
 import numpy as np
@@ -10,12 +11,12 @@ from driftrec.kernels.arrays import Array
 MAX_PAGED = 2000  # items; a cursor names them all, and must fit in a URL
 
 
-def write_cursor(listed: Array) -> str:
+def write_cursor(listed: Array, page: list[int]) -> str:
     """A cursor is the slots of the items listed so far, so any replica can go on from it.
 
     A candidate that has no slot stands as -1 - its place among the candidates.
     """
-    return urlsafe_b64encode(listed.tobytes()).decode().rstrip("=")
+    return urlsafe_b64encode(listed.tobytes() + array("i", page).tobytes()).decode().rstrip("=")
 
 
 def read_cursor(cursor: str, item_count: int) -> Array:

@@ -1,0 +1,23 @@
+"""Cuts rows into requests of a size that a service takes without holding up its readers."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from driftrec.client.connection import encode
+
+_MOST_BYTES = 1 << 20
+
+
+def batches(rows: Iterable[object], size: int) -> Iterator[tuple[int, bytes]]:
+    """The number of rows in each, and its JSON."""
+    rows = iter(rows)
+    while batch := list(islice(rows, size)):
+        yield from _within_limit(batch)
+
+
+def _within_limit(batch: list[object]) -> Iterator[tuple[int, bytes]]:
+    if len(text := encode(batch)) <= _MOST_BYTES or len(batch) == 1:
+        yield len(batch), text
+    else:
+        size = max(1, len(batch) * _MOST_BYTES // len(text) // 2)
+        yield from batches(batch, size)
