@@ -59,7 +59,9 @@ class CleanFold:
         wait_for_builds(service)
         requests = [ListRequest(now=time.time(), user=f"u{user}", n=20) for user in range(USERS)]
         assert lists(service) == msgspec.to_builtins(list(map(self.engine.recommend, requests)))
-        assert export(service) == facts_among(row for rows in self.engine.export() for row in rows)
+        assert export(service) == facts_among(
+            row for rows in finish(self.engine.export()) for row in rows
+        )
 
 
 def add_bulk(service, events):

@@ -93,6 +93,8 @@ def filters(run, sizes=(100_000, 1_000_000)):
     for items in sizes:
         service = run.bench.service().start()
         feed(service, bodies(generate_log(1_000_000 + 2 * items, USERS, items, every_item=True)))
+        service.post("/snapshot")
+        bare = np.median([run.wrk(service.url, _request("recommend"), 16, 2) for _ in range(3)])
         before = memory(service.process.pid)
         for seed, name in enumerate(["first sync", "all values change"]):
             path = write_catalogue(run.folder / "items.csv", items, seed)
@@ -129,6 +131,7 @@ def filters(run, sizes=(100_000, 1_000_000)):
                 rates = f"{ours:,.0f}", f"{ours / plain:.0%}", f"{full:,.0f}", f"{theirs:,.0f}"
                 row(f"{items:,}", f"{100 * share:g}%", *rates, f"{full / theirs:.1f}x")
             done.set()
+            row(f"{items:,}", "No filter", f"{plain:,.0f}", f"{plain / bare:.0%} of no catalogue")
             changing.result()
         service.kill()
         peer.kill()

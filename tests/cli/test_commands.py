@@ -118,7 +118,8 @@ def test_an_export_restores_an_empty_service(driftrec, bench):
     first.call("PUT", "/items", json=[{"item": "i3", "title": "Three\n", "categories": ["a|b"]}])
     first.call("PUT", "/items", json=[{"item": "new", "hidden": True, "expires": 4e9}])
     first.post("/events", LOG.events(1_000, 2_000) + LOG.events(0, 1_000))  # not in time order
-    first.post("/events", [{"user": " 7.0", "item": "NaN", "value": 0.1, "time": 45_000.123456}])
+    odd = {"user": " 7.0", "item": "NaN", "value": 0.1, "time": 45_000.123456}
+    first.post("/events", [odd], upload="as an earlier release took it")
     first.post("/merge", {"from": "guest", "into": "u1"})
 
     driftrec("export", "facts.jsonl.gz", "--url", first.url)

@@ -8,6 +8,7 @@ from driftrec.engine.loops.ahead import CACHED_ITEMS
 from driftrec.engine.saving import capture, restore
 from driftrec.engine.snapshot import Snapshot
 from driftrec.errors import StoredDataError
+from driftrec.kernels.arrays import finish
 from driftrec.logfile import generate_log
 from driftrec.schema.event_types import DEFAULT_WEIGHTS
 from driftrec.schema.events import Events, Upload
@@ -27,7 +28,7 @@ LOG = generate_log(4000, users=100, items=200, typed=True, rated=True)
 
 
 def exported(engine):
-    return list(chain.from_iterable(engine.export()))
+    return list(chain.from_iterable(finish(engine.export())))
 
 
 def visitors(start, stop):

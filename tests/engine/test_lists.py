@@ -77,8 +77,7 @@ def test_items_with_no_events_get_the_explored_share_and_fill_short_lists(engine
     assert listed(engine, USER, n=1000)[-20:] == NEW
 
 
-def test_categories_follow_any_run_of_changes(monkeypatch):
-    monkeypatch.setattr("driftrec.engine.facts.members._MOST_PENDING", 5)
+def test_categories_follow_any_run_of_changes():
     random, engine, held = Random(0), engine_of("trending"), {}
     for _ in range(600):
         item, categories = f"i{random.randrange(40)}", random.sample("abc", random.randrange(3))

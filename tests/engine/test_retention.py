@@ -90,4 +90,5 @@ def test_erasing_an_item_searches_each_history_once(monkeypatch):
         "driftrec.engine.learners.learner.drop_item", lambda *call: searched.append(len(call[2]))
     )
     apply(engine, EraseItem("hit", 0.0))
-    assert searched == [1000, 500]
+    assert sum(searched) == 1500
+    assert max(searched) <= 1000

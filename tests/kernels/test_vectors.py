@@ -71,8 +71,8 @@ def test_the_start_check_passes_here_and_would_notice_a_misordered_pack(monkeypa
     self_check.check_vector_operations()
     operate = self_check._operate
 
-    def misordered(matrix, cells, found, places):
-        operate(matrix, cells, found, places)
+    def misordered(matrix, cells, raw, found, places):
+        operate(matrix, cells, raw, found, places)
         places[:2] = places[1::-1]
 
     monkeypatch.setattr(self_check, "_operate", misordered)

@@ -183,7 +183,7 @@ def test_variant_rows_belong_to_their_product(saved, content):
         "ITEM_ID,GENRES,CREATION_TIMESTAMP,DESCRIPTION\n1,a|b,1706659200,Fine\n",
         '{"ItemId": "1", "IsHidden": false, "Categories": ["a", "b"], "Labels": null, '
         '"Timestamp": "2024-01-31T00:00:00Z", "Comment": "Fine"}',
-        '{"products": [{"id": 1, "tags": "a, b", "published_at": "2024-01-31", '
+        '{"products": [{"id": 1, "tags": "a, b", "published": "2024-01-31", '
         '"body_html": "<p>Fine</p>"}]}',
     ],
     ids=["Personalize", "Gorse", "nested"],

@@ -64,9 +64,9 @@ def test_a_full_row_of_neighbours_wears_down_its_weakest():
 
 @numba.njit
 def learn_network(net, table, count):
-    network.correct(net, table.features, count, table.scores)
+    network.correct(net, table.features, count, table.scores, 16)
     learning._set_errors(table, table.scores, count, 1.0)
-    network.backpropagate(net, table.features, count, table.errors)
+    network.backpropagate(net, table.features, count, table.errors, 16)
 
 
 def test_the_network_follows_the_numerical_gradient():

@@ -6,7 +6,8 @@ from driftrec.models.blend.features import (
     COLUMN,
     CONTEXT_FEATURES,
     COUNTS,
-    ITEM_FEATURES,
+    FIRST_CONTENT,
+    LIKENESSES,
     NEAR_BEFORE,
     NEAR_NOW,
     NEAR_RAW,
@@ -14,6 +15,7 @@ from driftrec.models.blend.features import (
     OWN,
     SUMS,
 )
+from driftrec.models.blend.network import CONTENT_ROWS
 
 SESSION = 7200
 
@@ -82,9 +84,10 @@ def embedding_parts(embeddings, past):
 
 
 def network(weights, rows, context):
-    of_items, of_query = weights[:ITEM_FEATURES], weights[-1 - CONTEXT_FEATURES : -1]
-    hidden = rows[:, :ITEM_FEATURES] @ of_items + context[:CONTEXT_FEATURES] @ of_query
-    return np.maximum(hidden, 0) @ weights[-1]
+    of_items, of_query = weights[:FIRST_CONTENT], weights[FIRST_CONTENT : CONTENT_ROWS - 1]
+    of_items = np.vstack([of_items, weights[CONTENT_ROWS:]])[: rows.shape[1]]
+    hidden = rows @ of_items + context[:CONTEXT_FEATURES] @ of_query
+    return np.maximum(hidden, 0) @ weights[CONTENT_ROWS - 1]
 
 
 def scores(state, past):
@@ -109,3 +112,27 @@ def errors(scores, chances):
     """Row 0 is the positive."""
     likelihoods = np.exp2(scores) / chances
     return (np.arange(len(scores)) == 0) - likelihoods / likelihoods.sum()
+
+
+def weighted_terms(index, item):
+    """By hash: the term's field and its weight."""
+    return {x >> 12: (x >> 7 & 31, (x & 127) / 127) for x in index.terms[item].tolist() if x}
+
+
+def likeness(index, item, other, kind=None):
+    own, theirs = weighted_terms(index, item), weighted_terms(index, other)
+    return sum(
+        index.worth[field] * weight * theirs[term][1]
+        for term, (field, weight) in own.items()
+        if term in theirs and kind in (None, min(field, 4))
+    )
+
+
+def likenesses(index, past, item):
+    """`past` holds (item, weight), newest first."""
+    means = []
+    for kind, half_life, scale, _ in LIKENESSES.values():
+        shares = [weight * 2 ** (-back / half_life) for back, (_, weight) in enumerate(past[:32])]
+        cosines = [likeness(index, source, item, kind) for source, _ in past[:32]]
+        means.append(scale * np.average(cosines, weights=shares))
+    return means

@@ -57,4 +57,7 @@ ScoreTypes = Annotated[str | None, Option(help="Score only these event types: ca
 Baskets = Annotated[
     bool, Option("--baskets", help="Rank all events of one time before learning any of them.")
 ]
+Items = Annotated[
+    str | None, Option("--items", metavar="FILE", help="A catalogue, for the models to read.")
+]
 Jobs = Annotated[int | None, Option(min=1, help="Processes to use.  [default: one a core]")]

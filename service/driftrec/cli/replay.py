@@ -13,6 +13,7 @@ from driftrec.cli.flags import (
     Dates,
     Encoding,
     IncludeSeen,
+    Items,
     LogPath,
     Protocol,
     RatingScale,
@@ -37,6 +38,7 @@ def replay(
         list[str] | None,
         Option(metavar="SPEC", help="Repeat to compare.  [default: blend, mf, amf, trending]"),
     ] = None,
+    items: Items = None,
     k: Cutoff = None,
     protocol: Protocol = None,
     include_seen: IncludeSeen = False,
@@ -107,11 +109,11 @@ def replay(
         "separator": separator,
         "sheet": sheet,
     }
-    _check_outputs(file, {"--ranks": ranks, "--report": page})
+    _check_outputs(file, items, {"--ranks": ranks, "--report": page})
     if plots:
         plots.mkdir(parents=True, exist_ok=True)
     with progress_bars("Reading the log and compiling the models") as advance:
-        report = _run(file, url, options, advance)
+        report = _run(file, items, url, options, advance)
     say_how_log_was_read(report["log"])
     if ranks:
         write_ranks(report, ranks)
@@ -124,9 +126,12 @@ def replay(
     (print_json if as_json else print_report)(report)  # last: a closed pipe ends the run
 
 
-def _check_outputs(file: str, outputs: dict[str, Path | None]) -> None:
+def _check_outputs(file: str, items: str | None, outputs: dict[str, Path | None]) -> None:
     """Refuse, before the long part, a file that would be lost or would replace another."""
-    taken = {Path(file).resolve(): "the log"}
+    taken = {
+        Path(file).resolve(): "the log",
+        Path(items or file).resolve(): "the catalogue" if items else "the log",
+    }
     for flag, path in outputs.items():
         if path is None:
             continue
@@ -137,14 +142,19 @@ def _check_outputs(file: str, outputs: dict[str, Path | None]) -> None:
 
 
 def _run(
-    file: str, url: str | None, options: dict[str, Any], progress: Callable[[str, int, int], None]
+    file: str,
+    items: str | None,
+    url: str | None,
+    options: dict[str, Any],
+    progress: Callable[[str, int, int], None],
 ) -> dict[str, Any]:
     if url is None:
         from driftrec.evaluation.source import replay
 
-        return replay(file, progress=progress, **options)
+        return replay(file, items=items, progress=progress, **options)
 
     from driftrec.client import Client
 
     with sys.stdin.buffer if file == "-" else Path(file).open("rb") as log, Client(url) as client:
-        return client.replay(log, progress=progress, **options)
+        catalogue = Path(items).read_bytes() if items else b""
+        return client.replay(log, items=catalogue, progress=progress, **options)

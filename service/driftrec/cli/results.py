@@ -1,6 +1,6 @@
 """A replay's report as a table and a chart."""
 
-from itertools import cycle
+from itertools import cycle, pairwise
 from typing import Any
 
 from rich.text import Text
@@ -50,6 +50,22 @@ def print_report(report: dict[str, Any]) -> None:
         print(f"{log['tied_share']:.0%} of events share their time with another{hint}")
     _print_figures(report, _COLUMNS, results)
     _print_figures(report, _SPREAD_COLUMNS, [_spread(result) for result in results])
+    parts = [result["by_item_events"] for result in results]
+    bounds = [part["from"] for part in parts[0]]
+    names = [f"{low}-{high - 1}".removeprefix("0-") for low, high in pairwise(bounds)]
+    _print_figures(
+        report,
+        {name: (name, ".4f") for name in [*names, f"{bounds[-1]}+"]},
+        [
+            {
+                name: x["ndcg"]
+                for name, x in zip([*names, f"{bounds[-1]}+"], own, strict=True)
+                if x["scored"]
+            }
+            for own in parts
+        ],
+        "NDCG by the item's events",
+    )
     for key, title, columns in (
         ("per_user", "by user", _PER_USER_COLUMNS),
         ("next_visit", "next visit", _NEXT_VISIT_COLUMNS),

@@ -32,6 +32,7 @@ def tune(
     ] = None,
     jobs: flags.Jobs = None,
     k: flags.Cutoff = None,
+    items: flags.Items = None,
     protocol: flags.Protocol = None,
     include_seen: flags.IncludeSeen = False,
     weights: flags.WeightsFlag = None,
@@ -52,6 +53,7 @@ def tune(
 ) -> None:
     """Choose parameters on the earlier part of a log, and report on the later part."""
     from driftrec.evaluation import ReplayOptions, plots
+    from driftrec.evaluation.catalogue import described
     from driftrec.evaluation.tuning import TuneOptions, count_trials, tune_log
     from driftrec.logfile import read_log
     from driftrec.options import parse_options
@@ -69,7 +71,7 @@ def tune(
     with progress_bars("Reading the log and compiling the model") as advance:
         reading: dict[str, Any] = {"dates": dates, "encoding": encoding, "separator": separator}
         read = read_log(file, columns, rating_scale=rating_scale, sheet=sheet, **reading)
-        report = tune_log(read.log, replay, options, advance)
+        report = tune_log(described(read.log, items, reading), replay, options, advance)
     say_how_log_was_read(read.summary())
     if plot:
         plots.save(plots.trial_panels(report["trials"], report["metric"], bool(grid)), plot)

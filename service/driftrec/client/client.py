@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
 from typing import TYPE_CHECKING, Any, BinaryIO, Self, TypeVar
 from urllib.parse import quote
 
@@ -262,17 +263,21 @@ class Client:
         file: BinaryIO,
         models: str | Sequence[str] = (),
         *,
+        items: bytes = b"",
         progress: Callable[[str, int, int], None] | None = None,
         **options: Any,
     ) -> Json:
-        """Have the service score models on an open log file, with `driftrec.replay`'s options."""
+        """Have the service score models on an open log file, with `driftrec.replay`'s options.
+
+        `items` is the content of a catalogue file.
+        """
         if isinstance(options.get("weights"), Mapping):
             options["weights"] = msgspec.json.encode(options["weights"]).decode()
         with self._connection.stream(
             "POST",
             "/replay",
-            params=_given({"model": models, **options}),
-            content=iter(lambda: file.read(1 << 20), b""),
+            params=_given({"model": models, "items_bytes": len(items) or None, **options}),
+            content=chain([items], iter(lambda: file.read(1 << 20), b"")),
             headers={"Accept": "application/x-ndjson"},
             timeout=None,
         ) as response:

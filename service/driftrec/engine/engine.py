@@ -11,7 +11,7 @@ from driftrec.engine.facts.events import Row
 from driftrec.engine.facts.facts import Facts
 from driftrec.engine.facts.held import find_held
 from driftrec.engine.facts.retention import Limits, Retention
-from driftrec.engine.items import change_items, end_sync
+from driftrec.engine.items import change_items, end_sync, tell_of_content
 from driftrec.engine.learners.inputs import Weighting
 from driftrec.engine.learners.lateness import Lateness
 from driftrec.engine.learners.models import Models
@@ -125,6 +125,8 @@ class Engine:
                 models.named[name].end_build(number, error)
             case DropModel(name):
                 models.drop(name)
+        if facts.catalogue.redescribed:  # an erased item's content goes with it
+            yield from tell_of_content(self)
         if self.reclaiming.items and models.are_all_from(self.reclaiming.build):
             facts.free_erased_items(self.reclaiming.items)
             self.reclaiming = Reclaiming()

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from driftrec.engine.facts import removal, sync, variants
+from driftrec.engine.facts.changes import ItemsDescribed
 from driftrec.kernels.arrays import Steps, spans
 from driftrec.schema.items import BLANK_ITEM, ItemChange
 from driftrec.schema.records import EndSync
@@ -12,7 +13,7 @@ from driftrec.schema.records import EndSync
 if TYPE_CHECKING:
     from driftrec.engine.engine import Engine
 
-_VALUES_A_STEP = 600
+_VALUES_A_STEP = 400
 _EVENTS_A_STEP = 1000
 
 
@@ -44,6 +45,7 @@ def change_items(engine: "Engine", changes: list[ItemChange], name: str | None) 
                 under_way.draft.update(slots, part)
             facts.catalogue.update(slots, part)
         yield
+        yield from tell_of_content(engine)
     yield from (under_way.draft if under_way and name else facts.catalogue).tidy()
     yield from _link_variants(engine, before)
 
@@ -63,13 +65,30 @@ def end_sync(engine: "Engine", record: EndSync) -> Steps[str | None]:
     before, slots = {}, np.arange(len(facts.items.names))
     for span in spans(len(slots), 10 * _VALUES_A_STEP):
         for slot in slots[span].tolist():
-            was = old.items.pop(slot, BLANK_ITEM).variants  # freeing them all at once would stall
-            if was != facts.catalogue.items.get(slot, BLANK_ITEM).variants:
-                before[slot] = was
+            ids = old.items.pop(slot, BLANK_ITEM).variants  # freeing them all at once would stall
+            if ids != facts.catalogue.items.get(slot, BLANK_ITEM).variants:
+                before[slot] = ids
+        yield
+    new = facts.catalogue.terms
+    for span in spans(len(slots) if len(new) else 0, _VALUES_A_STEP):
+        was = old.terms[span] if len(old.terms) else 0
+        facts.catalogue.redescribed = slots[span][(new[span] != was).any(axis=1)].tolist()
+        yield from tell_of_content(engine)
         yield
     yield from old.dissolve()
     yield from _link_variants(engine, before)
     return None
+
+
+def tell_of_content(engine: "Engine") -> Steps[None]:
+    """Pass the changes to the items' terms on to the models."""
+    catalogue = engine.facts.catalogue
+    if engine.facts.sync:
+        engine.facts.sync.draft.redescribed.clear()  # its end compares all of them
+    if slots := catalogue.redescribed:
+        catalogue.redescribed = []
+        terms = catalogue.terms[slots].astype("<u4").tobytes()
+        yield from engine.models.follow(ItemsDescribed(slots, terms))
 
 
 def _link_variants(engine: "Engine", before: dict[int, tuple[str, ...]]) -> Steps[None]:

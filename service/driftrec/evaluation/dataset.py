@@ -132,6 +132,13 @@ class Dataset:
         return np.asarray(first[users] >= self.horizons)
 
     @cached_property
+    def earlier_events(self) -> Array:
+        """For each event, how many with its item had been learned when it was ranked."""
+        items = self.inputs.items.astype(np.int64) << 32
+        learned = np.sort((items | np.arange(len(self)))[self.learned])
+        return np.asarray(learned.searchsorted(items | self.horizons) - learned.searchsorted(items))
+
+    @cached_property
     def values(self) -> Array:
         values = _values(self.inputs.values, self.inputs.ratings)
         return values if len(values) else np.full(len(self), np.nan)
@@ -167,4 +174,6 @@ def dataset_of(log: Log, options: ReplayOptions) -> Dataset:
         }
     weighting = Weighting(options.weights, log.rating_scale)
     inputs = inputs_from(columns, log.type_names, weighting, Catalogue())
+    if log.described:
+        inputs = inputs._replace(**log.described._asdict())
     return Dataset(log, log.users, inputs, options).under(options)

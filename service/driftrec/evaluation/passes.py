@@ -37,6 +37,8 @@ class Pass(NamedTuple):
 def new_learner(spec: Spec, dataset: Dataset) -> Learner:
     learner = Learner(spec, dataset.inputs, dataset.options.seed)
     finish(learner.reserve(len(dataset.log.user_ids), len(dataset.log.item_ids)))
+    if dataset.log.described and spec.model.reads_content:
+        finish(learner.reserve_content())
     return learner
 
 

@@ -1,5 +1,6 @@
 """Replays a log through models and reports how well each ranked it."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from driftrec.logfile.log import Log
 from driftrec.models import DEFAULT_MODEL, Spec, parse_spec
 
 Figures = dict[str, Any]
+_ITEM_EVENTS = (0, 1, 5, 20, 100)
 
 
 def figures_of(spec: Spec, dataset: Dataset, done: Pass) -> Figures:
@@ -32,6 +34,12 @@ def figures_of(spec: Spec, dataset: Dataset, done: Pass) -> Figures:
     }
     for name, part in (("new_users", gains[is_new]), ("returning_users", gains[~is_new])):
         figures[name] = {"scored": len(part), "ndcg": metrics.mean(part)}
+    earlier = dataset.earlier_events[scored]
+    figures["by_item_events"] = [
+        {"from": low, "scored": len(part), "ndcg": metrics.mean(part)}
+        for low, high in pairwise([*_ITEM_EVENTS, np.inf])
+        for part in [gains[(low <= earlier) & (earlier < high)]]
+    ]
     if options.full_rank:
         figures |= metrics.full_rank_figures(ranks, done.choices[scored])
     if len(done.predictions):
@@ -73,6 +81,7 @@ def replay_log(log: Log, options: ReplayOptions, progress: Progress | None = Non
     names = options.models or dict.fromkeys([DEFAULT_MODEL, "mf", "amf", "trending"])
     specs, dataset = [parse_spec(name) for name in names], dataset_of(log, options)
     about: Figures = {"events": len(log), "users": len(log.user_ids), "items": len(log.item_ids)}
+    about["described_items"] = int(np.count_nonzero(dataset.inputs.terms[:, 0]))
     about["tied_share"] = tied_share(log)
     if options.diagnostics:
         about["shape"] = shape_of(log)

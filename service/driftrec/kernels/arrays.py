@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_type_hints
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-Axis = Literal["user", "item", "cell"]
+Axis = Literal["user", "item", "cell", "described", "term"]
 State = TypeVar("State", bound=tuple[Any, ...])
 Result = TypeVar("Result")
 Steps = Generator[None, None, Result]  # long work, with a pause at each yield for others to read
@@ -35,6 +35,10 @@ PerUser = Annotated[Array, Role("user")]
 PerItem = Annotated[Array, Role("item")]
 PerCell = Annotated[Array, Role("cell")]
 Scratch = Annotated[Array, Role(saved=False)]
+# These have no rows until a model is first told of an item's content.
+PerDescribed = Annotated[Array, Role("described")]  # by item
+DescribedScratch = Annotated[Array, Role("described", saved=False)]
+PerTerm = Annotated[Array, Role("term")]
 ItemScratch = Annotated[Array, Role("item", saved=False)]
 
 

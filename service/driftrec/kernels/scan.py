@@ -67,10 +67,11 @@ def is_allowed(only: Filter, item: int) -> bool:
 
 
 @inlined
-def is_eligible(only: Filter, item: int) -> bool:
+def is_eligible(scorer: Scorer, only: Filter, item: int) -> bool:
+    """An item with no events is eligible only if the model puts it forward, for its content."""
     takers = only.takers[item]
     is_trusted = takers >= only.least_takers or (
-        takers > 0 and has_bit(only.catalogued, wide(item))
+        has_bit(only.catalogued, wide(item)) if takers else scorer.slots[item] > 0
     )
     return bool(is_trusted) & is_allowed(only, item)
 
@@ -162,7 +163,7 @@ def collect(scorer: Scorer, only: Filter, keys: Array, search: Search) -> int:
                 item = unsigned(scorer.survivors[index])
                 key = keys[unsigned(found)] = key_of(scorer.survivor_scores[index], item)
                 is_new = is_listed | (scorer.slots[item] == 0)
-                found += (key > floor) & is_new & is_eligible(only, item)
+                found += (key > floor) & is_new & is_eligible(scorer, only, item)
                 if found == room:
                     if room <= wanted:
                         return room

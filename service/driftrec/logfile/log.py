@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -12,6 +12,14 @@ from numpy.typing import NDArray
 
 from driftrec.schema.events import COLUMNS, milliseconds
 from driftrec.schema.ratings import FIVE_STARS, Scale
+
+
+class Described(NamedTuple):
+    """What a catalogue adds to a log."""
+
+    terms: NDArray[np.uint32]  # a row for each item
+    releases: NDArray[np.int64]  # the items that have a time of publication, in its order
+    release_times: NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,7 @@ class Log:
     type_names: list[str]  # lower case; "" for an event with no type
     rating_scale: Scale = FIVE_STARS
     event_ids: NDArray[np.object_] | None = None  # text, or None for a blank
+    described: Described | None = None
 
     def __len__(self) -> int:
         return len(self.users)

@@ -17,6 +17,7 @@ from driftrec.kernels.jit import specialisable
 
 HOUR, DAY = 3600.0, 86_400.0
 MAX_HISTORY, MAX_DISLIKES = 4096, 32
+MOST_NEW = 150  # items with no events that one request may ask to have scored
 NEXT_ITEMS, ALIKE, TOGETHER = range(3)  # what a list is of
 MAX_RATING = 1e15  # a larger value counts as this, so that its square stays finite
 
@@ -55,8 +56,16 @@ class Model:
     # An online model's `fit` follows its pass over the training part of an offline split.
     fit: Callable[[Any, Any, Batch], Any] | None = None
     rates: bool = False  # reads ratings, and has a `predict`
+    # For a model that reads content: from its state, an item and some others, to the one of those
+    # that it is most like in one field, the chief term that they share there, and their likeness.
+    shared_term: Callable[[Any, int, list[int]], tuple[int, int, float]] | None = None
     scores_counts: bool = False  # a boost multiplies these, and is added to any others as its log2
     layout: int = 1  # raise it when the state's arrays change shape or meaning; services rebuild
+
+    @property
+    def reads_content(self) -> bool:
+        """Whether it has a `describe`, and may list items with no events."""
+        return self.shared_term is not None
 
 
 class Past(NamedTuple):
@@ -149,6 +158,10 @@ def unlearn(state: Any, user: int, event: Event, pool: Pool) -> None:
     """
 
 
+def describe(state: Any, item: int, terms: Array, is_live: bool) -> None:
+    """Take an item's content, as a row of `kernels.terms`. `is_live` once any event is learned."""
+
+
 def predict(state: Any, query: Query, item: int) -> float:
     """The rating that the user would give, even to an unknown item; NaN before it knows any.
 
@@ -161,6 +174,7 @@ def expect(state: Any, item: int) -> None:
     """Start loading the rows of an item that the next event names or recalls."""
 
 
+describes = specialisable(describe)
 expects = specialisable(expect)
 predicts = specialisable(predict)
 prepares = specialisable(prepare)

@@ -30,11 +30,24 @@ def _end_with_the_service(upload: Path) -> None:
     os._exit(1)
 
 
+def _split(upload: Path, items_bytes: int) -> tuple[Path, Path | None]:
+    """The log, and the catalogue that came before it."""
+    if not items_bytes:
+        return upload, None
+    with upload.open("r+b") as both, upload.with_name("log").open("wb") as log:
+        both.seek(size := min(items_bytes, upload.stat().st_size))
+        shutil.copyfileobj(both, log)
+        both.truncate(size)
+    return upload.with_name("log"), upload
+
+
 def main() -> None:
     job = msgspec.json.decode(sys.stdin.buffer.readline(), type=Job)
     threading.Thread(target=_end_with_the_service, args=[Path(job.path)], daemon=True).start()
     try:
-        _say(replay(job.path, progress=_say_progress, max_bytes=job.max_bytes, **job.options))
+        options = dict(job.options)
+        log, items = _split(Path(job.path), options.pop("items_bytes", 0))
+        _say(replay(log, items=items, progress=_say_progress, max_bytes=job.max_bytes, **options))
     except DriftrecError as error:
         _say({"error": error.describe()})
 

@@ -91,6 +91,7 @@ class Settings(BaseSettings):
             weights=UNSET if weights is None else DEFAULT_WEIGHTS | weights,
             rating_scale=self.rating_scale or UNSET,
             **{name: limit or None for name, limit in limits.items()},
+            catalogue_only=UNSET,
         )
 
     def as_stored(self) -> Self:

@@ -122,8 +122,9 @@ class RoleChooser:
             free += plan.roles["item"][1:]
         if role == "item" or not vocabulary.gathered:
             free = [each for each in free if each.look != "list"]
-        if role == "published":  # else it says yes or no, or gives a year
-            free = [each for each in free if each.look in ("moment", "day", "unix")]
+        if role in ("published", "hidden"):  # one name is used for both
+            is_time = role == "published"
+            free = [x for x in free if (x.look in ("moment", "day", "unix")) == is_time]
         if plan.layout and role in plan.layout.names:
             names = plan.layout.names[role]
             found = [x for name in names for x in sorted(named(name, free), key=_depth)]

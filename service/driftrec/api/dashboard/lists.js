@@ -26,11 +26,16 @@ export function itemLines(entry, detail, inFull = detail) {
 
 /** A list's entry over its reason. `history` has the titles of the items that it may cite. */
 export function explained(entry, history) {
-  const { kind, items } = entry.reason ?? {};
-  if (kind !== "history") return itemLines(entry, REASONS[kind] ?? "");
+  const { kind, items, field, value } = entry.reason ?? {};
+  if (!items) return itemLines(entry, REASONS[kind] ?? "");
   const names = items.map((item) =>
     nameOf(history.findLast((past) => past.item === item) ?? { item }),
   );
+  if (kind === "content") {
+    const name = field === "categories" ? "category" : field;
+    const detail = value === undefined ? `Similar ${name} to` : `Same ${name} as`;
+    return itemLines(entry, `${detail} ${names[0]}`);
+  }
   const others = names.length > 1 ? ` and ${names.length - 1} more` : "";
   return itemLines(entry, `Because of ${names[0]}${others}`, names.join("\n"));
 }

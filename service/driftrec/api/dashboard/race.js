@@ -7,12 +7,13 @@ import { call, linesOf } from "./service.js";
 
 const MOST_STORED_EVENTS = 1_000_000; // their export passes through the browser
 
-const [panel, picker, options] = ["#race", "#race [type=file]", "#race form"].map(find);
+const [panel, picker, options] = ["#race", "#race .drop [type=file]", "#race form"].map(find);
 let running; // the AbortController of the latest race
 let lastLog;
 
 function query() {
-  const { models, ...others } = Object.fromEntries(new FormData(options));
+  const { models, items, ...others } = Object.fromEntries(new FormData(options));
+  others.items_bytes = items.size;
   // A SPEC may have spaces around its own punctuation.
   const specs = models.replace(/\s*([:,=])\s*/g, "$1").split(/\s+/);
   const pairs = [...specs.map((spec) => ["model", spec]), ...Object.entries(others)];
@@ -41,7 +42,8 @@ async function replay(log, signal) {
   const lanes = html("ol", { class: "lanes" });
   find("#race .answer").replaceChildren(lanes);
   say(`Reading ${log.name}. A model's first race also compiles it, which can take a minute.`, true);
-  const body = await log.read(signal);
+  const catalogue = await Promise.all([...options.elements.items.files].map(readable));
+  const body = new Blob([...catalogue, await log.read(signal)]);
   const headers = { Accept: "application/x-ndjson" };
   const response = await call(`replay?${query()}`, { method: "POST", headers, body, signal });
   say(`Racing on ${log.name}`, true);

@@ -61,6 +61,23 @@ function byUser({ k, results }) {
   ]);
 }
 
+function byItemEvents({ results }) {
+  const parts = results[0].by_item_events;
+  const heading = ({ from }, index) => {
+    const last = parts[index + 1]?.from - 1;
+    return from === last ? `${from}` : last ? `${from} to ${last}` : `${from} or more`;
+  };
+  return comparison(
+    "NDCG by the item's earlier events",
+    results,
+    parts.map((part, index) => [
+      heading(part, index),
+      (result) => groupNdcg(result.by_item_events[index]),
+      fixed,
+    ]),
+  );
+}
+
 function curves({ log, results }, title, field) {
   const { timeline } = results[0]; // every model is scored on the same events
   let scored = 0;
@@ -112,6 +129,7 @@ function notes({ log, results, baskets }) {
         "user or by item, these figures mislead.",
     log.skipped && `Skipped ${count(log.skipped, "row")} with no user or item.`,
     log.ratings,
+    log.described_items && `The catalogue describes ${count(log.described_items, "item")}.`,
     log.tied_share >= NOTABLE_TIES &&
       !baskets &&
       `${percent(log.tied_share)} of events share their time with another, and are taken in file order.`,
@@ -134,6 +152,7 @@ export function resultsView(report) {
       ? [html("p", { class: "legends" }, legends), html("div", { class: "charts" }, charts())]
       : html("p", { class: "empty" }, "No event of this log could be scored."),
     byEvent(report),
+    first.scored > 0 && byItemEvents(report),
     first.per_user && byUser(report),
     html(
       "ul",

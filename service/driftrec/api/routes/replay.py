@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 from fastapi import APIRouter, Request, Response
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 from starlette.types import Receive, Scope, Send
 
 from driftrec.api.answers import NDJSON, Answer
@@ -23,7 +23,9 @@ admin = APIRouter(tags=["Replay"])
 
 
 class _Options(ReplayOptions, ReadOptions):
-    pass
+    items_bytes: int = Field(
+        0, ge=0, description="The length of a catalogue file that comes before the log in the body."
+    )
 
 
 _QUERY = _Options.model_json_schema()["properties"]

@@ -10,14 +10,17 @@ import numpy as np
 from msgspec import structs
 
 from driftrec.engine.facts.columns import KINDS, Column, Lists, Numbers, Texts, Vectors
+from driftrec.engine.facts.terms import terms_of
 from driftrec.kernels.arrays import Array, Steps, copied, finish, zeros
 from driftrec.kernels.bitmaps import WORD, are_in, bitmap_of, set_bits, words_for
+from driftrec.kernels.terms import TERMS
 from driftrec.schema.items import BLANK_ITEM, Item, ItemChange
 from driftrec.schema.properties import BUILT_IN, MAX_PROPERTIES, Kind, kind_of
 
 ALWAYS_EXPIRED = -1.0
 _HIDDEN = Item(hidden=True)
 _FULL_CATALOGUE, _LEAST_TAKERS, _TOO_MANY_TAKERS = 100, 3, 1 << 16
+_CONTENT = frozenset({"title", "categories", "description", "properties", "embedding"})
 _OF_ITEM = frozenset(Item.__struct_fields__)
 
 
@@ -27,6 +30,10 @@ class Catalogue:
         self.categories, self.published = Lists(), Numbers()  # indexes of those fields
         self.properties: dict[str, Column] = {}
         self.embeddings = Vectors()
+        self.terms = zeros((0, TERMS), np.uint32)  # by slot; no rows while no item has any content
+        self.redescribed: list[
+            int
+        ] = []  # the slots whose terms have changed, until models are told
         self.expiry = zeros(0, np.float64)  # what kernels read: hidden and erased items are expired
         self.catalogued = zeros(0, np.int64)  # a bitmap
         self.least_takers = np.ones(1, np.int64)  # that an id outside the catalogue needs
@@ -38,6 +45,8 @@ class Catalogue:
             for column in self.columns():
                 yield from column.reserve(words)
                 yield
+            if len(self.terms):
+                self.terms = yield from copied(self.terms, words * WORD)
             self.expiry = yield from copied(self.expiry, words * WORD)
             self.catalogued = yield from copied(self.catalogued, words)
 
@@ -86,6 +95,33 @@ class Catalogue:
             length = self.embeddings.length or len(next(filter(None, vectors.values()), ()))
             _set(self.embeddings, {n: x for n, x in vectors.items() if not x or len(x) == length})
 
+        self.set_terms(
+            [
+                slot
+                for slot, change in zip(slots, changes, strict=True)
+                if not _CONTENT.isdisjoint(change)
+            ]
+        )
+
+    def set_terms(self, slots: list[int]) -> None:
+        """Work out these items' terms afresh."""
+        if not slots:
+            return
+        held = np.array(list(dict.fromkeys(slots)), np.int32)
+        vectors = zip(
+            self.embeddings.arrays["values"][held], self.embeddings.has(held), strict=True
+        )
+        terms = terms_of(
+            [self.items[slot] for slot in held.tolist()],
+            {name: column.get(held) for name, column in self.properties.items()},
+            [vector if has else None for vector, has in vectors],
+        )
+        if not len(self.terms) and terms.any():
+            self.terms = zeros((len(self.expiry), TERMS), np.uint32)
+        if len(self.terms):
+            self.redescribed += held[(self.terms[held] != terms).any(axis=1)].tolist()
+            self.terms[held] = terms
+
     def put(self, items: dict[int, Item]) -> None:
         before = [self.items.get(slot, _HIDDEN) for slot in items]
         for name in BUILT_IN:
@@ -122,6 +158,7 @@ class Catalogue:
         twin = copy.copy(self)
         twin.items, twin.properties = self.items.copy(), {}
         twin.catalogued, twin.least_takers = self.catalogued.copy(), self.least_takers.copy()
+        twin.terms, twin.redescribed = (yield from copied(self.terms, len(self.terms))), []
         twin.expiry = yield from copied(self.expiry, len(self.expiry))
         for name in ("categories", "published", "embeddings"):
             setattr(twin, name, (yield from getattr(self, name).copy()))

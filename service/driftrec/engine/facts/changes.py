@@ -36,5 +36,12 @@ class EventsExpired(Struct, tag="events_expired", array_like=True):
     before: float
 
 
-Change = GuestJoined | UsersDropped | ItemErased | EventsExpired
+class ItemsDescribed(Struct, tag="items_described", array_like=True):
+    """Their content has changed."""
+
+    items: list[int]
+    terms: bytes  # a row for each, as in `kernels.terms`
+
+
+Change = GuestJoined | UsersDropped | ItemErased | EventsExpired | ItemsDescribed
 Listener = Callable[[Change], Steps[None]]

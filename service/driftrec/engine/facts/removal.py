@@ -103,7 +103,8 @@ def drop_items(facts: Facts, items: list[int], parts: list[Array], tell: Listene
                 takers = np.unique(users[theirs == item])
                 takers = takers[told[takers] != item]  # each one's whole history is searched
                 told[takers] = item
-                yield from tell(ItemErased(item, takers.tolist()))
+                if len(takers):
+                    yield from tell(ItemErased(item, takers.tolist()))
                 yield
     for positions in parts:
         facts.drop_events(positions)

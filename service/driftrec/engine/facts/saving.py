@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from driftrec.engine.facts import terms
 from driftrec.engine.facts.catalogue import Catalogue
 from driftrec.engine.facts.columns import KINDS, Texts
 from driftrec.engine.facts.events import DTYPES, GONE, MAY_BE_SHORT, EventTable
@@ -15,12 +16,14 @@ from driftrec.engine.facts.ids import Ids
 from driftrec.engine.facts.sync import Sync
 from driftrec.engine.snapshot import as_lines, from_lines, prefixed, under
 from driftrec.errors import StoredDataError
-from driftrec.kernels.arrays import Array, copy_of, finish, spans, zeros
+from driftrec.kernels.arrays import Array, copied, copy_of, finish, spans, zeros
 from driftrec.kernels.bitmaps import bitmap_of, slots_of, words_for
 from driftrec.kernels.recent import GENERATION, add_new
 from driftrec.schema.events import REQUIRED
 from driftrec.schema.items import Item
 from driftrec.schema.properties import Kind
+
+_TERMS = f"terms_{terms.VERSION}"  # kept only to make a start quick
 
 
 def save_facts(facts: Facts, still_read: Sequence[Array]) -> dict[str, Array]:
@@ -94,6 +97,7 @@ def _save_catalogue(catalogue: Catalogue, items: int) -> dict[str, Array]:
     arrays = {
         "catalogue": as_lines(catalogue.items.items()),
         "properties": as_lines(catalogue.kinds().items()),
+        _TERMS: copy_of(catalogue.terms[:items]),
     }
     for number, column in enumerate([catalogue.embeddings, *catalogue.properties.values()]):
         arrays |= prefixed(
@@ -112,6 +116,12 @@ def _load_catalogue(catalogue: Catalogue, arrays: dict[str, Array], erased: list
             column.load(saved)
         finish(column.reserve(len(catalogue.catalogued)))
     finish(catalogue.tidy())
+    if _TERMS not in arrays:
+        for span in spans(len(slots := list(catalogue.items)), 10_000):
+            catalogue.set_terms(slots[span])
+        catalogue.redescribed.clear()  # the models are built again
+    elif len(arrays[_TERMS]):
+        catalogue.terms = finish(copied(arrays[_TERMS], len(catalogue.expiry)))
 
 
 def _save_sync(facts: Facts) -> dict[str, Array]:
@@ -162,6 +172,7 @@ def estimate_facts(facts: Facts) -> int:
     texts: list[Any] = [facts.users.names, facts.items.names, facts.variants.keys()]
     for catalogue in facts.catalogues():
         texts.append(catalogue.items.values())
+        columns += catalogue.terms[: len(facts.items.names)].nbytes
         for column in [catalogue.embeddings, *catalogue.properties.values()]:
             columns += column.bytes_for(len(facts.items.names))
             texts.append(column.labels.names if isinstance(column, Texts) else ())

@@ -16,7 +16,7 @@ from driftrec.engine.learners.inputs import Weighting, inputs_of
 from driftrec.engine.learners.learner import Learner
 from driftrec.engine.loops.weights import Inputs
 from driftrec.errors import InputError
-from driftrec.kernels.arrays import WIDTH, Array, Steps, arrays_of, copied
+from driftrec.kernels.arrays import WIDTH, Array, Steps, arrays_of, copied, spans
 from driftrec.models import Spec, parse_spec
 
 _SLICE_SECONDS = 0.02  # a build has a thread of its own, and pauses only to see if it should stop
@@ -47,6 +47,7 @@ class Journal:
     start: int  # the events before this were there when the build was called for
     users: Array  # of each event: as of the start, or else as of its arrival
     length: int
+    terms: Array  # of each item, as of the start; no rows if there were none
     changes: list[tuple[int, Change]] = field(default_factory=list)  # each after so many events
 
     def reserve(self, events: int) -> Steps[None]:
@@ -81,6 +82,7 @@ class Build:
         """The memory that its model will take."""
         learner = Learner(parse_online_spec(self.recipe.spec), inputs_of(facts, Weighting()))
         rows = {"user": len(facts.users.names), "item": len(facts.items.names)}
+        rows["described"] = min(rows["item"], len(facts.catalogue.terms))
         arrays = sum(
             rows[role.axis] * array.itemsize * int(np.prod(array.shape[1:]))
             for state in (learner.model, learner.common)
@@ -112,6 +114,9 @@ class Build:
         learner.inputs = inputs
         yield from learner.reserve(*sizes)
         if is_first_round:
+            described = np.flatnonzero(self.journal.terms[:, 0]).astype(np.int32)
+            for span in spans(len(described)):
+                yield from learner.describe(described[span], self.journal.terms[described[span]])
             order = np.argsort(inputs.times[: self.journal.start], kind="stable").astype(np.int32)
             order = order[users[order] != GONE]
             self._learned = self.journal.start - len(order)
@@ -136,4 +141,5 @@ class Build:
 def start_journal(facts: Facts) -> Steps[Journal]:
     length = facts.events.length
     users = yield from copied(facts.events.columns["users"][:length], length + length // 8)
-    return Journal(length, users, length)
+    terms = facts.catalogue.terms[: len(facts.items.names)]
+    return Journal(length, users, length, (yield from copied(terms, len(terms))))

@@ -12,11 +12,12 @@ from driftrec.engine.facts.changes import (
     EventsExpired,
     GuestJoined,
     ItemErased,
+    ItemsDescribed,
     UsersDropped,
 )
 from driftrec.engine.loops.answers import NO_LIST, Selection, answer, items_of_types, without_events
 from driftrec.engine.loops.history import extend_history
-from driftrec.engine.loops.learning import Plan, run
+from driftrec.engine.loops.learning import Plan, describe_items, run
 from driftrec.engine.loops.state import new_common_state
 from driftrec.engine.loops.weights import Inputs
 from driftrec.kernels.arrays import (
@@ -42,13 +43,14 @@ from driftrec.kernels.histories import (
     renumber,
 )
 from driftrec.kernels.jit import Pinned
+from driftrec.kernels.terms import HASHES, TERMS
 from driftrec.models import Spec
 
-LAYOUT = 4  # of `CommonState`, as `Model.layout` is of a model's own arrays
+LAYOUT = 5  # of `CommonState`, as `Model.layout` is of a model's own arrays
 DEFAULT_SEED = 1
 LEARN_ONLY = Plan(np.zeros(0, np.int32))
 _SLICE_SECONDS = 0.0005  # of learning between two pauses
-_USERS_A_STEP = 4096
+_USERS_A_STEP, _DESCRIBED_A_STEP = 4096, 16
 
 
 class Learner:
@@ -63,6 +65,7 @@ class Learner:
         self._runs, self._answers = (Pinned(run), Pinned(run)), (Pinned(answer), Pinned(answer))
         self._without_events, self._items_of_types = Pinned(without_events), Pinned(items_of_types)
         self._rate = 16 / _SLICE_SECONDS  # events a second
+        self._describe, self._described_rows = Pinned(describe_items), 0
         self._twin_of: tuple[Any, ...] = ()
 
     def answer(
@@ -122,6 +125,32 @@ class Learner:
         if items > len(self.common.takers):
             self.model = yield from grown(self.model, "item", items)
             self.common = yield from grown(self.common, "item", items)
+        if self._described_rows:
+            yield from self.reserve_content()
+
+    def reserve_content(self) -> Steps[None]:
+        if self._described_rows < (items := len(self.common.takers)):
+            model = yield from grown(self.model, "term", HASHES)
+            self.model, self._described_rows = (yield from grown(model, "described", items)), items
+
+    def describe(self, items: Array, terms: Array) -> Steps[None]:
+        """Tell the model of these items' content. There is a row of terms for each."""
+        if self.spec.model.reads_content and len(items):
+            yield from self.reserve_content()
+            for span in spans(len(items), _DESCRIBED_A_STEP):
+                self._describe.call(self.model, self.common, items[span], terms[span])
+                yield
+
+    def knows(self, items: Array, terms: Array) -> Array:
+        """Which of these items have had an event, or have content that this model reads."""
+        is_known = self.common.takers[items] > 0
+        return np.asarray(
+            is_known | (terms[items, 0] > 0) if self.has_content and len(terms) else is_known
+        )
+
+    @property
+    def has_content(self) -> bool:
+        return self._described_rows > 0
 
     def run(self, positions: Array, users: Array, plan: Plan) -> Steps[None]:
         """One pass over these events."""
@@ -160,6 +189,9 @@ class Learner:
                     array[users] = 0
             case ItemErased(item, users):
                 drop_item(self.common.histories, self.inputs.items, np.array(users, np.int32), item)
+            case ItemsDescribed(items, rows):
+                terms = np.frombuffer(bytearray(rows), "<u4").reshape(-1, TERMS)
+                yield from self.describe(np.array(items, np.int32), terms)
             case EventsExpired(before):
                 histories, inputs = self.common.histories, self.inputs
                 for span in spans(len(histories.blocks), _USERS_A_STEP // 8):

@@ -24,6 +24,7 @@ from driftrec.kernels.arrays import (
     padded,
     with_arrays,
 )
+from driftrec.kernels.terms import HASHES
 
 
 class _LayoutError(Exception):
@@ -55,6 +56,7 @@ def save_models(models: Models, facts: Facts) -> tuple[list[SavedModel], dict[st
             journal, path = build.journal, f"{index}.builds.{len(builds)}"
             builds.append(SavedBuild(build.recipe, build.is_agreed, journal.start))
             arrays[f"{path}.users"] = journal.users[: journal.length]  # it is only added to
+            arrays[f"{path}.terms"] = journal.terms
             arrays[f"{path}.changes"] = as_lines(journal.changes)
         if model.learner:
             layouts, learned = _layouts(model.learner), _learned_arrays(model.learner, facts)
@@ -85,27 +87,35 @@ def estimate_models(models: Models, facts: Facts) -> int:
     """About their bytes in a snapshot, with no copying."""
     learners = (model.learner for model in models.named.values() if model.learner)
     learned = sum(x.nbytes for each in learners for x in _learned_arrays(each, facts).values())
-    return learned + sum(4 * build.journal.length for _, build in models.builds())
+    return learned + sum(
+        4 * build.journal.length + build.journal.terms.nbytes for _, build in models.builds()
+    )
 
 
 def _load_journal(start: int, arrays: dict[str, Array], facts: Facts) -> Journal:
     users = arrays["users"]
     if len(users) != facts.events.length or users.max(initial=-1) >= len(facts.users.names):
         raise StoredDataError("a build in the snapshot does not match its events")
-    return Journal(start, users, len(users), from_lines(arrays["changes"], tuple[int, Change]))
+    terms = arrays.get("terms", facts.catalogue.terms[: len(facts.items.names)].copy())
+    changes = from_lines(arrays["changes"], tuple[int, Change])
+    return Journal(start, users, len(users), terms, changes)
 
 
 def _layouts(learner: Learner) -> tuple[int, int]:
     return LAYOUT, learner.spec.model.layout
 
 
-def _rows(facts: Facts, used_lines: Array) -> dict[str | None, int]:
+def _rows(facts: Facts, used_lines: Array, has_content: bool) -> dict[str | None, int]:
     users, items = padded(len(facts.users.names)), padded(len(facts.items.names))
-    return {"user": users, "item": items, "cell": int(used_lines[0]) * WIDTH}
+    content: dict[str | None, int] = {
+        "described": items * has_content,
+        "term": HASHES * has_content,
+    }
+    return {"user": users, "item": items, "cell": int(used_lines[0]) * WIDTH, **content}
 
 
 def _learned_arrays(learner: Learner, facts: Facts) -> dict[str, Array]:
-    rows = _rows(facts, learner.common.histories.used_lines)
+    rows = _rows(facts, learner.common.histories.used_lines, learner.has_content)
     return {
         path: array[: rows.get(role.axis)]
         for prefix, state in (("common.", learner.common), ("model.", learner.model))
@@ -120,7 +130,9 @@ def _load_learner(
     learner = Learner(parse_online_spec(recipe.spec), inputs_of(facts, recipe.weighting))
     if layouts != _layouts(learner):
         raise _LayoutError
-    rows = _rows(facts, arrays["common.histories.used_lines"])
+    by_term = [path for path, _, role in arrays_of(learner.model, "model.") if role.axis == "term"]
+    has_content = any(len(arrays.get(path, ())) for path in by_term)
+    rows = _rows(facts, arrays["common.histories.used_lines"], has_content)
 
     def loaded(state: State, prefix: str) -> State:
         saved = {}
@@ -135,4 +147,6 @@ def _load_learner(
 
     learner.common = loaded(learner.common, "common.")
     learner.model = loaded(learner.model, "model.")
+    if has_content:
+        finish(learner.reserve_content())
     return learner

@@ -12,7 +12,7 @@ from driftrec.kernels.histories import COUNT, OTHER, POSITIVE, Histories, entry_
 from driftrec.kernels.jit import inlined, kernel, threaded, unsigned
 from driftrec.kernels.keys import count_above, item_of, move_best_first, score_of
 from driftrec.kernels.lanes import lowest_bit
-from driftrec.kernels.ranking import clear_query
+from driftrec.kernels.ranking import add_candidate, clear_query
 from driftrec.kernels.scan import collect_best, is_allowed
 from driftrec.models.base import NEXT_ITEMS, TOGETHER, prepare, rescore
 
@@ -32,6 +32,7 @@ class Selection(NamedTuple):
     now: float
     as_stranger: bool = False  # answer even for a user with no history
     allowed: Array = ALL  # a bitmap of the items that the request's filters let through
+    are_new: bool = False  # `among` has up to MOST_NEW items with no events, to be scored anyway
 
 
 @inlined
@@ -73,6 +74,8 @@ def answer(
         return NO_LIST
     if not len(items):
         return 0
+    for index in range(len(selection.among) if selection.are_new else 0):
+        add_candidate(scorer, unsigned(selection.among[index]))
     only = filter_for(
         common,
         inputs,

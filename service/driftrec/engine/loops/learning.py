@@ -10,6 +10,7 @@ from driftrec.engine.loops.state import (
     KNOWN,
     LEARNED,
     MOST_TAKERS,
+    RELEASED,
     SPAN,
     CommonState,
     filter_for,
@@ -51,6 +52,7 @@ from driftrec.models.base import (
     Event,
     Pool,
     Query,
+    describe,
     learn,
     predict,
     prepare,
@@ -163,6 +165,18 @@ def _unlearn(model: Any, common: CommonState, user: int, event: Event) -> None:
 
 
 @outlined
+def _describe(model: Any, common: CommonState, terms: Array, item: int) -> None:
+    describe(model, item, terms[item], common.counts[KNOWN] > 0)
+
+
+@threaded
+def describe_items(model: Any, common: CommonState, items: Array, terms: Array) -> None:
+    """`terms` has a row for each of the items."""
+    for row in range(len(items)):
+        describe(model, wide(items[row]), terms[row], common.counts[KNOWN] > 0)
+
+
+@outlined
 def _learn_against(
     model: Any, common: CommonState, inputs: Inputs, user: int, until: int, position: int
 ) -> None:
@@ -207,6 +221,11 @@ def run(
         if plan.learn and cells_needed(histories, user) > len(histories.cells):
             return index
         item, weight = wide(items[position]), weight_of(inputs, position)
+        for turn in range(common.counts[RELEASED], len(inputs.releases)):
+            if inputs.release_times[turn] > times[position]:
+                break
+            common.counts[RELEASED] += 1
+            _describe(model, common, inputs.terms, wide(inputs.releases[turn]))
         rank, until = UNSCORED, positive_count(histories, user)
         is_latest, is_void = times[position] >= common.latest[0], False
         if plan.learn and not is_latest:
@@ -225,7 +244,7 @@ def run(
                 )
                 if len(plan.choices):
                     plan.choices[position] = _count_eligible(common, only)
-                if not is_eligible(only, item):
+                if not is_eligible(model.scorer, only, item):
                     rank = MISS
                 elif plan.fallback and not (has_list and query.events + query.dislikes):
                     clear_query(common.trending.scorer)
@@ -240,6 +259,8 @@ def run(
                     query,
                     _event_at(common, inputs, user, until, position, is_repeat, _TAKEN),
                 )
+                if len(inputs.terms) and common.takers[item] == 1:
+                    _describe(model, common, inputs.terms, item)
         if plan.learn:
             is_against = weight < 0 or (
                 weight == 0 and inputs.kinds[inputs.types[position], TAKES_BACK]

@@ -26,7 +26,7 @@ from driftrec.kernels.scan import Filter
 from driftrec.models.base import MAX_HISTORY, Past, Query, new_past
 from driftrec.models.trending import TrendingParams, TrendingState, new_trending
 
-LEARNED, KNOWN, SPAN = 0, 1, 2  # in `CommonState.counts`
+LEARNED, KNOWN, SPAN, RELEASED = range(4)  # in `CommonState.counts`
 MOST_TAKERS = 255
 _DISLIKES_SOUGHT = 1024  # among the latest events that are not positive
 
@@ -54,7 +54,7 @@ def new_common_state(seed: int) -> CommonState:
         trending=new_trending(TrendingParams()),
         takers=zeros(0, np.uint8),
         pool=zeros(0, np.int32),
-        counts=zeros(3, np.int64),
+        counts=zeros(4, np.int64),
         clock=new_clock(),
         latest=np.array([UNSET]),
         past=new_past(),

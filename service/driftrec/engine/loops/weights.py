@@ -7,6 +7,7 @@ import numpy as np
 from driftrec.kernels.arrays import Array
 from driftrec.kernels.histories import POSITIVE, Histories, entry_of, positive_count
 from driftrec.kernels.jit import inlined, kernel, unsigned
+from driftrec.kernels.terms import TERMS
 from driftrec.models.base import DAY, Earlier
 from driftrec.schema.ratings import DISLIKED_BELOW
 
@@ -30,6 +31,10 @@ class Inputs(NamedTuple):
     published: Array
     catalogued: Array
     least_takers: Array  # one number, which the catalogue keeps up to date
+    # A replay gives items their content as it goes: at their first event, or at their release.
+    terms: Array = np.zeros((0, TERMS), np.uint32)
+    releases: Array = np.zeros(0, np.int64)  # items, in the order of
+    release_times: Array = np.zeros(0)
 
 
 @inlined

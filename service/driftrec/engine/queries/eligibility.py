@@ -22,7 +22,7 @@ def select(facts: Facts, learner: Learner, request: ListRequest, listed: Array) 
     request_history, among, excluded = NONE, NONE, [listed[listed >= 0]] if len(listed) else []
     if history := [request.similar_to] if request.similar_to else request.history:
         excluded.append(request_history := facts.items.find_all(history))
-        request_history = request_history[learner.common.takers[request_history] > 0]
+        request_history = request_history[learner.knows(request_history, facts.catalogue.terms)]
     if request.exclude:
         excluded.append(facts.items.find_all(request.exclude))
     if request.seen_types and user >= 0:

@@ -15,6 +15,7 @@ from driftrec.engine.queries.eligibility import select, unknown_candidates
 from driftrec.engine.queries.filters import column_of
 from driftrec.engine.queries.reasons import reasons_for
 from driftrec.engine.queries.rules import Caps, Ranked, Ranking
+from driftrec.models.base import MOST_NEW
 from driftrec.schema.lists import Entry, Listing, ListRequest
 
 
@@ -29,9 +30,6 @@ def make_list(facts: Facts, learner: Learner, request: ListRequest) -> Listing:
         explored = caps.take(new_items, selection, int(request.explore * n + 0.5))[0]
         selection = _excluding(selection, explored)
     slots, scores = caps.take(ranking, selection, n - len(explored))
-    reasons = None
-    if request.explain:
-        reasons = reasons_for(facts, learner, selection, np.array(slots, np.int32))
     if (lacking := n - len(slots) - len(explored)) or explored:
         new_items = partial(_without_events, facts, learner, request)
         spare = caps.take(new_items, _excluding(selection, slots), lacking)[0] if lacking else []
@@ -40,11 +38,9 @@ def make_list(facts: Facts, learner: Learner, request: ListRequest) -> Listing:
         _mix_in(explored, spare, slots, scores, n)
 
     entries = _entries(facts, request, slots, scores)
-    if reasons is not None:
-        entries = [
-            structs.replace(entry, reason=reasons.get(slot, {"kind": "new"}))
-            for slot, entry in zip(slots, entries, strict=True)
-        ]
+    if request.explain:
+        pairs = zip(entries, reasons_for(facts, learner, selection, slots), strict=True)
+        entries = [structs.replace(entry, reason=reason) for entry, reason in pairs]
     has_more = len(slots) == n and len(listed) + n <= MAX_PAGED
     return Listing(
         user=request.user,
@@ -66,8 +62,13 @@ def _without_events(
     turn = 0
     if request.explore and request.candidates is None:  # so that all new items get shown
         turn = xxh32_intdigest((request.user or "").encode(), int(learner.common.counts[LEARNED]))
-    slots = learner.without_events(selection, turn, n)
-    return slots, [0.0] * len(slots)
+    slots = learner.without_events(selection, turn, max(n, MOST_NEW * learner.has_content))
+    if learner.has_content and slots:  # those that suit the user come first
+        among = np.array(slots[:MOST_NEW], np.int32)
+        items, scores, _ = learner.answer(selection._replace(among=among, are_new=True), len(among))
+        suits = dict(zip(items.tolist(), scores.tolist(), strict=True))
+        slots.sort(key=lambda slot: -suits.get(slot, -np.inf))
+    return slots[:n], [0.0] * len(slots[:n])
 
 
 def _mix_in(

@@ -1,33 +1,60 @@
-"""Why each item is on a list, found by asking the model about one past item at a time."""
+"""Why each item is on a list: what it shares with a past item, or how far one lifts its score."""
 
 from typing import Any
 
 import numpy as np
 
 from driftrec.engine.facts.facts import Facts
+from driftrec.engine.facts.terms import source_of
 from driftrec.engine.learners.learner import Learner
 from driftrec.engine.loops.answers import NONE, Selection
 from driftrec.kernels.arrays import Array
 from driftrec.kernels.histories import latest_positive
 from driftrec.models.base import NEXT_ITEMS, TOGETHER
 
+Reason = dict[str, Any]
+
 _CAUSES_TRIED, _CAUSES_GIVEN = 20, 3
 _TREND_SHARE = 0.25  # a trending item is put down to history only above this share of the top pull
+_TELLING_LIKENESS = 0.4  # in one field; less is given as a reason only where events give none
 
 
 def reasons_for(
-    facts: Facts, learner: Learner, selection: Selection, items: Array
-) -> dict[int, dict[str, Any]]:
-    """The reason for each of the items, by slot."""
-    slots: list[int] = items.tolist()
-    if not slots:
-        return {}
+    facts: Facts, learner: Learner, selection: Selection, slots: list[int]
+) -> list[Reason]:
+    """A slot below zero is a candidate that the service does not know."""
+    items = np.array([slot for slot in slots if slot >= 0], np.int32)
     causes = _recent_items(facts, learner, selection)
+    learned = items[learner.common.takers[items] > 0]
+    by_events = _by_events(facts, learner, selection, learned, causes) if len(learned) else {}
+    reasons = []
+    for slot in slots:
+        least = _TELLING_LIKENESS if slot in by_events else 0.0
+        shared = slot >= 0 and _by_content(facts, learner, slot, causes, least)
+        reasons.append(shared or by_events.get(slot, {"kind": "new"}))
+    return reasons
+
+
+def _by_content(
+    facts: Facts, learner: Learner, item: int, causes: list[int], least: float
+) -> Reason | None:
+    find, others = learner.spec.model.shared_term, [cause for cause in causes if cause != item]
+    if not (find and learner.has_content and others and item in facts.catalogue.items):
+        return None
+    other, term, likeness = find(learner.model, item, others)
+    if likeness <= least or not (source := source_of(term, facts.catalogue.described([item])[0])):
+        return None
+    return {"kind": "content", "items": [facts.items.names[other]], **source}
+
+
+def _by_events(
+    facts: Facts, learner: Learner, selection: Selection, items: Array, causes: list[int]
+) -> dict[int, Reason]:
     pulls = np.array([_pull(learner, selection, cause, items) for cause in causes])
-    trending = _scores(learner, selection, len(slots), trending=True)
+    trending = _scores(learner, selection, len(items), trending=True)
     is_personal = bool(pulls.any())
-    reasons: dict[int, dict[str, Any]] = {}
-    for place, slot in enumerate(slots):
+    reasons: dict[int, Reason] = {}
+    for place, slot in enumerate(items.tolist()):
         pull = pulls[:, place] if is_personal else np.zeros(1)
         least = _TREND_SHARE * pulls.max(initial=0) if slot in trending else 0.0
         if pull.max() > least:

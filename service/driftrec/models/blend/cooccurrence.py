@@ -39,7 +39,7 @@ def new_cooccurrence() -> Cooccurrence:
 
 
 @inlined
-def _column(neighbours: Neighbours, size: int, source: int, target: int) -> int:
+def column_of(neighbours: Neighbours, size: int, source: int, target: int) -> int:
     found = 0
     for start in range(0, size, WIDTH):
         found |= matches(neighbours.targets, (source, start), target + 1) << start
@@ -48,12 +48,12 @@ def _column(neighbours: Neighbours, size: int, source: int, target: int) -> int:
 
 @inlined
 def strength(neighbours: Neighbours, size: int, source: int, target: int) -> float:
-    column = _column(neighbours, size, source, target)
+    column = column_of(neighbours, size, source, target)
     return float(neighbours.strengths[source, unsigned(column)]) if column >= 0 else 0.0
 
 
 @inlined
-def _weakest(neighbours: Neighbours, size: int, source: int) -> int:
+def weakest(neighbours: Neighbours, size: int, source: int) -> int:
     lows = load(neighbours.strengths, (source, 0))
     for start in range(WIDTH, size, WIDTH):
         lows = minimum(lows, load(neighbours.strengths, (source, start)))
@@ -66,11 +66,11 @@ def _weakest(neighbours: Neighbours, size: int, source: int) -> int:
 @inlined
 def _strengthen(neighbours: Neighbours, size: int, source: int, target: int, amount: float) -> None:
     """A newcomer wears the weakest neighbour down, and takes its place once it is the stronger."""
-    column = _column(neighbours, size, source, target)
+    column = column_of(neighbours, size, source, target)
     if column >= 0:
         neighbours.strengths[source, unsigned(column)] += amount
         return
-    column = unsigned(_weakest(neighbours, size, source))
+    column = unsigned(weakest(neighbours, size, source))
     worn = neighbours.strengths[source, column] - _WEAR * amount
     if worn < amount:
         neighbours.targets[source, column] = target + 1

@@ -1,7 +1,7 @@
 """Every feature of `blend`, by name.
 
-To add one, add a line to FEATURES and raise the model's layout. A `Count` or a `Sum` needs no
-other code. `scoring.py` fills in each `Match`, and `context.py` each `Context`.
+To add one, add a line to FEATURES and raise the model's layout. `scoring.py` fills in each `Match`,
+and `context.py` each `Context`. The other kinds need no code.
 """
 
 from collections import namedtuple
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from driftrec.kernels.arrays import padded
+from driftrec.kernels.terms import CATEGORIES, DESCRIPTION, EMBEDDING, PROPERTIES, TITLE
 from driftrec.models.base import DAY, HOUR
 
 NEVER = np.inf
@@ -50,11 +51,28 @@ class Sum(NamedTuple):
     weight: float = 1
 
 
+class Likeness(NamedTuple):
+    """Of an item and a query: the item's mean likeness to the past, in one kind of content."""
+
+    kind: int
+    events: float  # the half-life, in the user's events
+    scale: float = 30
+    weight: float = 1
+
+
+class Resemblance(NamedTuple):
+    """Of an item and a query: a sum over the past items that have it among their most alike."""
+
+    events: float
+    scale: float = 10
+    weight: float = 1
+
+
 class Context(NamedTuple):
     """Of a query, whatever the item. Only the network reads it."""
 
 
-FEATURES: dict[str, Count | Match | Sum | Context] = {
+FEATURES: dict[str, Count | Match | Sum | Likeness | Resemblance | Context] = {
     "count_200_events": Count(events=200, is_sampled=True),
     "count_2000_events": Count(events=2000, is_sampled=True),
     "count_20000_events": Count(events=20_000, is_sampled=True),
@@ -87,6 +105,22 @@ FEATURES: dict[str, Count | Match | Sum | Context] = {
     "own_hour": Sum(OWN, 4, seconds=HOUR, weight=0.5),
     "own_week": Sum(OWN, 4, seconds=7 * DAY, weight=0.5),
     "own_60_days": Sum(OWN, 4, seconds=60 * DAY, weight=0.5),
+    "title_like_last_few": Likeness(TITLE, 0.7),
+    "title_like_recent": Likeness(TITLE, 6),
+    "title_like_all": Likeness(TITLE, 40, scale=100),
+    "description_like_last_few": Likeness(DESCRIPTION, 1),
+    "description_like_all": Likeness(DESCRIPTION, 40, scale=100),
+    "embedding_like_last_few": Likeness(EMBEDDING, 1),
+    "embedding_like_all": Likeness(EMBEDDING, 40, scale=100),
+    "categories_like_last_few": Likeness(CATEGORIES, 0.7),
+    "categories_like_recent": Likeness(CATEGORIES, 6),
+    "categories_like_all": Likeness(CATEGORIES, 40, scale=100),
+    "properties_like_last_few": Likeness(PROPERTIES, 0.7),
+    "properties_like_recent": Likeness(PROPERTIES, 6),
+    "properties_like_all": Likeness(PROPERTIES, 40, scale=100),
+    "resembles_last_few": Resemblance(0.7),
+    "resembles_recent": Resemblance(6),
+    "resembles_all": Resemblance(40),
     "bias": Context(),
     "has_no_history": Context(),
     "time_away": Context(),
@@ -111,15 +145,17 @@ def _of_kind(kind: type[Kind]) -> dict[str, Kind]:
 
 
 COUNTS, MATCHES, SUMS = _of_kind(Count), _of_kind(Match), _of_kind(Sum)
+LIKENESSES, RESEMBLANCES = _of_kind(Likeness), _of_kind(Resemblance)
 _OF_ITEMS, _OF_QUERIES = [*COUNTS, *MATCHES, *SUMS], [*_of_kind(Context)]
 
 # Each feature's column in an item's row, or in the query's. Kernels read these as constants.
 _Columns = namedtuple("_Columns", _OF_ITEMS + _OF_QUERIES)  # type: ignore[misc]
 COLUMN: Any = _Columns(*range(len(_OF_ITEMS)), *range(len(_OF_QUERIES)))
-ITEM_FEATURES, CONTEXT_FEATURES = len(_OF_ITEMS), len(_OF_QUERIES)
+CONTEXT_FEATURES = len(_OF_QUERIES)
 FIRST_SUM = len(COUNTS) + len(MATCHES)
 # Counts and sums are worked out a vector at a time, and the lanes beyond the last stay zero.
 COUNT_LANES, SUM_LANES = padded(len(COUNTS)), padded(len(SUMS))
+FIRST_CONTENT = padded(FIRST_SUM + SUM_LANES)  # these columns are in use only with a catalogue
 
 
 def in_lanes(rows: Any) -> np.ndarray:

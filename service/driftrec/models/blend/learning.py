@@ -3,8 +3,11 @@
 import numpy as np
 
 from driftrec.kernels.arrays import WIDTH, Array
-from driftrec.kernels.jit import inlined, unsigned
+from driftrec.kernels.histories import UNSEEN, seen_state
+from driftrec.kernels.jit import inlined, outlined, unsigned, wide
 from driftrec.kernels.lanes import (
+    Lanes,
+    assume_width,
     least,
     load,
     minimum,
@@ -14,23 +17,44 @@ from driftrec.kernels.lanes import (
     store,
     total,
 )
-from driftrec.kernels.vectors import exp2, flushed, log2, prefetch_row
-from driftrec.models.base import Event, Pool, Query, expects, learns, unlearns
-from driftrec.models.blend.activity import count, discount
+from driftrec.kernels.ranking import refresh_bounds
+from driftrec.kernels.vectors import add_scaled, exp2, flushed, log2, prefetch_row
+from driftrec.models.base import Event, Pool, Query, describes, expects, learns, unlearns
+from driftrec.models.blend.activity import count, discount, now
+from driftrec.models.blend.content import at_resemblances, judge_fields
+from driftrec.models.blend.context import RECENCY_BUCKETS, recency_bucket
 from driftrec.models.blend.cooccurrence import count_pairs
 from driftrec.models.blend.embeddings import add_item, step
-from driftrec.models.blend.features import COLUMN, FIRST_SUM, SUM_LANES
+from driftrec.models.blend.features import COLUMN, FIRST_CONTENT, FIRST_SUM, SUM_LANES
+from driftrec.models.blend.index import ALIKE_SIZE, has_content, is_described, note_event, set_terms
 from driftrec.models.blend.negatives import chance_of, draw_samples
-from driftrec.models.blend.network import backpropagate
+from driftrec.models.blend.network import CONTENT_ROWS, backpropagate
 from driftrec.models.blend.opinions import note_praise
-from driftrec.models.blend.scoring import add_network, fill_table, prior_of, row_for_sums
-from driftrec.models.blend.state import AFFINITY_SCALE, MIXED, REPEATS, BlendState, CandidateTable
+from driftrec.models.blend.scoring import (
+    add_content,
+    add_network,
+    content_columns,
+    fill_table,
+    prior_of,
+    row_for_sums,
+)
+from driftrec.models.blend.state import (
+    AFFINITY_SCALE,
+    MIXED,
+    REPEATS,
+    WITH_CONTENT,
+    BlendState,
+    CandidateTable,
+)
 from driftrec.models.blend.sums import own_lanes
 from driftrec.models.blend.weights import add_gradient, step_if_due
 
 _MIX_RATE, _NETWORK_RATE = 0.003, 0.001
 _HEAVIEST = 4.0  # an event's weight in a gradient
 _FULL_EVENTS = 150  # of a user in a day count in full, and the later ones ever less
+_FIRST_LESSONS = 5000  # after these, the shared weights learn content from every other event
+_JUDGED_ONE_IN = 2  # of those
+_BORROWED = 0.5  # of the vectors by which an item leads to others
 _LEAST_INFLUENCE = 0.01
 _MOST_QUICK_REPEATS = 3  # beyond these, one user's repeats of an item teach nothing
 
@@ -73,6 +97,16 @@ def _teach_embeddings(state: BlendState, query: Query, rows: int, weight: float)
 
 
 @inlined
+def _content_gradient(table: CandidateTable, rows: int) -> Lanes:
+    gradient = spread(0.0)
+    for row in range(rows):
+        gradient = multiply_add(
+            table.errors[row], load(table.features, (row, FIRST_CONTENT)), gradient
+        )
+    return gradient
+
+
+@inlined
 def _teach_mix(state: BlendState, query: Query, rows: int, weight: float) -> None:
     table = state.table
     _set_errors(table, table.scores, rows, weight)
@@ -86,16 +120,33 @@ def _teach_mix(state: BlendState, query: Query, rows: int, weight: float) -> Non
                 features = load(table.features, (index, first + column))
                 gradient = multiply_add(table.errors[index], features, gradient)
             add_gradient(state.mix, row, column, gradient)
-    step_if_due(state.mix, _MIX_RATE, state.tallies[MIXED])
+    step_if_due(state.mix, _MIX_RATE, state.tallies[MIXED], len(state.mix.values))
+    if has_content(state.content.items):
+        gradient = _content_gradient(table, rows) * at_resemblances(state.content)
+        bucket = RECENCY_BUCKETS + recency_bucket(query, now(state.activity))
+        add_gradient(state.content.mix, bucket, 0, gradient)
 
 
 @inlined
-def _teach_network(state: BlendState, rows: int, weight: float) -> None:
-    table = state.table
-    add_network(state, rows)
+def _teach_network(state: BlendState, query: Query, rows: int, weight: float) -> None:
+    table, content = state.table, content_columns(state)
+    add_network(state, query, rows)
     _set_errors(table, table.scores, rows, weight)
-    backpropagate(state.network, table.features, rows, table.errors)
-    step_if_due(state.network.weights, _NETWORK_RATE, state.tallies[MIXED])
+    backpropagate(state.network, table.features, rows, table.errors, content)
+    step_if_due(state.network.weights, _NETWORK_RATE, state.tallies[MIXED], CONTENT_ROWS + content)
+    if content:
+        bucket = recency_bucket(query, now(state.activity))
+        add_gradient(state.content.mix, bucket, 0, _content_gradient(table, rows))
+
+
+@inlined
+def _teach_content(state: BlendState, event: Event, influence: float, is_unseen: bool) -> None:
+    """The item is judged beside that of another recent event, so that popularity has no say."""
+    content, other = state.content, wide(state.negatives.blind[0])
+    events = state.tallies[WITH_CONTENT] = state.tallies[WITH_CONTENT] + 1
+    step_if_due(content.mix, _MIX_RATE, events, len(content.mix.values))
+    if events % _JUDGED_ONE_IN == 0 and is_unseen and not event.is_repeat and other != event.item:
+        judge_fields(content, event.item, other, influence)
 
 
 @inlined
@@ -116,11 +167,20 @@ def _compare(state: BlendState, query: Query, event: Event, pool: Pool, influenc
         scorer.priors[item] = table.priors[row]  # recent items are drawn often, so stay fresh
     table.chances[0] = 1
     _teach_embeddings(state, query, rows, weight)
-    if not event.age:  # today's counts say nothing of an old event
+    is_due = True
+    if has_content(state.content.items):
+        is_due = state.tallies[WITH_CONTENT] < _FIRST_LESSONS or event.stream % np.uint64(2) == 0
+    if is_due and not event.age:  # today's counts say nothing of an old event
         state.tallies[MIXED] += 1
+        if has_content(state.content.items):
+            add_content(state, query, rows)
         _teach_mix(state, query, rows, weight)
         if scorer.shortlist:
-            _teach_network(state, rows, weight)
+            _teach_network(state, query, rows, weight)
+        if has_content(state.content.items):
+            _teach_content(
+                state, event, influence, seen_state(pool.seen, wide(negatives.blind[0])) == UNSEEN
+            )
 
 
 @expects(BlendState)
@@ -139,15 +199,57 @@ def _influence(event: Event) -> float:
     return min(1.0, (_FULL_EVENTS / (1 + event.events_that_day)) ** 2)
 
 
+@outlined
+def _borrow_vectors(state: BlendState, item: int) -> None:
+    """An item's vectors start from those of the items that are like it."""
+    index, embeddings, scorer = state.content.items, state.embeddings, state.scorer
+    assume_width(scorer.vectors, scorer.blocks)
+    assume_width(embeddings.brief_vectors, scorer.blocks)
+    assume_width(embeddings.long_vectors, scorer.blocks)
+    summed = np.float32(1)
+    for column in range(ALIKE_SIZE):
+        summed += index.strengths[item, column] ** 2
+    for column in range(ALIKE_SIZE):
+        if index.targets[item, column]:
+            other, share = (
+                index.targets[item, column] - 1,
+                index.strengths[item, column] ** 2 / summed,
+            )
+            add_scaled(scorer.vectors, item, share, scorer.vectors, other)
+            add_scaled(
+                embeddings.brief_vectors, item, share * _BORROWED, embeddings.brief_vectors, other
+            )
+            add_scaled(
+                embeddings.long_vectors, item, share * _BORROWED, embeddings.long_vectors, other
+            )
+    refresh_bounds(scorer, item)
+
+
+@describes(BlendState)
+def _describe(state: BlendState, item: int, terms: Array, is_live: bool) -> None:
+    index = state.content.items
+    is_first = not index.terms[item, 0] and not index.events[item]
+    set_terms(index, item, terms, is_live)
+    if is_first and state.cooccurrence.masses[item] > 0:  # its first event came before its content
+        index.events[item] = 1
+        _borrow_vectors(state, item)
+
+
 @learns(BlendState)
 def _learn(state: BlendState, query: Query, event: Event, pool: Pool) -> None:
     if event.earlier.quick_repeats >= _MOST_QUICK_REPEATS:
         return
     influence = _influence(event)
+    index = state.content.items
+    was_candidate = not event.is_new_item or state.scorer.slots[event.item] > 0
+    if was_candidate and influence > _LEAST_INFLUENCE:
+        _compare(state, query, event, pool, influence)
     if event.is_new_item:
         add_item(state.embeddings, event)
-    elif influence > _LEAST_INFLUENCE:
-        _compare(state, query, event, pool, influence)
+    if is_described(index, event.item):
+        note_event(index, event.item)
+        if event.is_new_item:
+            _borrow_vectors(state, event.item)
     state.tallies[REPEATS] += event.is_repeat
     note_praise(state, event, influence)
     count(state.activity, event, influence, pool.size)

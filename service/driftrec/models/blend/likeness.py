@@ -1,6 +1,7 @@
 """How alike two items are, for `/similar`.
 
     likeness = neighbour strength + the same through a neighbour + trust x cosine of the vectors
+               + likeness in content
 
 Vectors tell the most about items with many events, and neighbours about the rest.
 """
@@ -8,16 +9,22 @@ Vectors tell the most about items with many events, and neighbours about the res
 import numpy as np
 
 from driftrec.kernels.arrays import Array
-from driftrec.kernels.jit import inlined, unsigned
-from driftrec.kernels.keys import item_of, key_of
-from driftrec.kernels.lanes import assume_width
+from driftrec.kernels.jit import inlined, unsigned, wide
+from driftrec.kernels.keys import item_of, key_of, move_best_first, score_of
+from driftrec.kernels.lanes import assume_width, load, store, total
 from driftrec.kernels.ranking import add_candidate, base_of
 from driftrec.kernels.vectors import add_scaled, clear, dot, norm
+from driftrec.models.base import Query
+from driftrec.models.blend.content import MEANS, cosines_of, set_profile
 from driftrec.models.blend.cooccurrence import NEAR_SIZE, Neighbours
 from driftrec.models.blend.embeddings import DIRECTION
+from driftrec.models.blend.index import DEEP_STEPS, has_content, search
 from driftrec.models.blend.state import BlendState
 
 _LONG_SHARE = 0.4  # of an item's long vector in its direction, beside its own
+_ALIKE_IN_CONTENT = 150  # candidates
+_NEAREST, _NEAREST_SHARE = 8, 0.5
+_CONTENT, _CONTENT_BY_COSINE = 2.0, 1.25  # its weight, which grows with that of the cosine
 _SECOND_HAND = 0.7  # the weight of the neighbours' neighbours
 _RARE_COSINE, _HIT_COSINE = 0.3, 8.0  # the cosine's weight, for an item with few events or many
 _HIT_MASS, _TRUSTED_MASS = 35.0, 2.0  # events that go half way
@@ -53,7 +60,28 @@ def _add_neighbours(state: BlendState, near: Neighbours, source: int, amount: fl
 
 
 @inlined
-def prepare_alike(state: BlendState, item: int) -> None:
+def _set_profile_around(state: BlendState, query: Query, found: int, weight: float) -> None:
+    """The item's nearest fill in what it lacks, as the categories of one that has only a title."""
+    content, past, keys = state.content, query.past, state.content.items.found
+    count = min(found, _NEAREST)
+    if found > count:
+        move_best_first(keys, found, count)
+    past.weights[0] = 1
+    for place in range(count):
+        past.items[1 + place] = item_of(keys[place])
+        past.weights[1 + place] = _NEAREST_SHARE * min(1.0, float(score_of(keys[place])))
+    set_profile(content, Query(query.user, past, 1 + count, 1 + count, 1, 0, query.purpose))
+    store(content.scales, (MEANS, 0), load(content.scales, (MEANS, 0)) * weight)
+
+
+@inlined
+def _in_content(state: BlendState, item: int) -> float:
+    return float(total(cosines_of(state.content, item)))
+
+
+@inlined
+def prepare_alike(state: BlendState, query: Query) -> None:
+    item = unsigned(query.past.items[0])
     scorer, near, mass = state.scorer, state.cooccurrence.near, state.cooccurrence.masses[item]
     scorer.prior_weight[0] = 0
     clear(state.embeddings.parts, DIRECTION)
@@ -67,6 +95,14 @@ def prepare_alike(state: BlendState, item: int) -> None:
         if near.targets[item, column]:
             neighbour = unsigned(near.targets[item, column] - 1)
             _add_neighbours(state, near, neighbour, scale * near.strengths[item, column])
+    index = state.content.items
+    if has_content(index):
+        count = search(index, wide(item), DEEP_STEPS, _ALIKE_IN_CONTENT)
+        for place in range(count):
+            add_candidate(scorer, unsigned(item_of(index.found[place])))
+        _set_profile_around(state, query, count, _CONTENT + _CONTENT_BY_COSINE * weight)
+        for place in range(scorer.candidate_count[0]):
+            scorer.bases[place] += _in_content(state, unsigned(scorer.candidates[place]))
 
 
 @inlined
@@ -81,4 +117,6 @@ def rescore_alike(state: BlendState, keys: Array, count: int) -> None:
         item = unsigned(item_of(keys[row]))
         cosine = _cosine(state, scorer.vectors, item) + _LONG_SHARE * _cosine(state, long, item)
         likeness = base_of(scorer, item) + trust_in_vectors(state, item) * cosine
+        if has_content(state.content.items) and not scorer.slots[item]:
+            likeness += _in_content(state, item)
         keys[row] = key_of(np.float32(likeness), item)

@@ -1,4 +1,4 @@
-"""Turns a query away from the user's dislikes, and from the hits to what they rave about.
+"""Turns a query away from the user's dislikes, and from the hits to what they rave about or pick.
 
 None of this is learned. People take the hits, and much that is like what they dislike, so the
 model would learn to pass over what they say.
@@ -7,8 +7,10 @@ model would learn to pass over what they say.
 import numpy as np
 
 from driftrec.kernels.jit import inlined, unsigned
+from driftrec.kernels.terms import CATEGORIES
 from driftrec.kernels.vectors import add_scaled, clear, dot
 from driftrec.models.base import Event, Query
+from driftrec.models.blend.content import category_cosine
 from driftrec.models.blend.embeddings import DIRECTION
 from driftrec.models.blend.likeness import add_direction, trust_in_vectors
 from driftrec.models.blend.state import BlendState
@@ -18,6 +20,8 @@ _PUSH_LONG_SHARE, _PULL_LONG_SHARE = 1.0, 2.0
 _RATINGS_READ, _EVENTS_HEEDED = 128, 512
 _DOUBT = 8  # usual ratings that are added to the user's own
 _SOME_EXCESS, _FULL_EXCESS = 0.25, 0.36  # of praise over the usual
+_FEWEST_PICKS, _MOST_PICKS, _SOME_AGREEMENT = 2, 10, 0.3
+_THEME = 14.0
 _PRAISE_MEMORY = 10_000  # events
 
 
@@ -65,3 +69,19 @@ def add_opinions(state: BlendState, query: Query, count: int) -> None:
     for row in range(count if enthusiasm or query.dislikes else 0):
         pull = dot(state.embeddings.parts, DIRECTION, scorer.vectors, unsigned(table.items[row]))
         table.scores[row] += pull - enthusiasm * table.priors[row]
+
+
+@inlined
+def add_theme(state: BlendState, query: Query, count: int) -> None:
+    """A few picks from the same categories ask for more from those. It follows `add_content`."""
+    content, picks = state.content, query.events
+    if not _FEWEST_PICKS <= picks <= _MOST_PICKS:
+        return
+    agreement, worth = 0.0, content.items.worth[CATEGORIES]
+    for back in range(query.length):  # less each pick's likeness to itself
+        agreement += (
+            category_cosine(content, unsigned(query.past.items[back])) / worth - 1 / picks
+        ) / (picks - 1)
+    pull = _THEME * min(1.0, max(0.0, (agreement - _SOME_AGREEMENT) / _SOME_AGREEMENT))
+    for row in range(count if pull else 0):
+        state.table.scores[row] += pull * category_cosine(content, unsigned(state.table.items[row]))

@@ -3,18 +3,20 @@
 import numpy as np
 
 from driftrec.kernels.arrays import WIDTH, Array
-from driftrec.kernels.jit import inlined, unsigned
+from driftrec.kernels.jit import inlined, outlined, unsigned
 from driftrec.kernels.keys import item_of, key_of
 from driftrec.kernels.lanes import assume_width, load, store, total
 from driftrec.kernels.vectors import dots, prefetch_row
 from driftrec.models.base import ALIKE, TOGETHER, Query, prepares, rescores
 from driftrec.models.blend.activity import as_features, counts_of, draw_chances, now
-from driftrec.models.blend.context import describe_query, recency_bucket
+from driftrec.models.blend.content import add_to_bases, gather_alike, set_profile, write_features
+from driftrec.models.blend.context import RECENCY_BUCKETS, describe_query, recency_bucket
 from driftrec.models.blend.embeddings import BRIEF, LONG, set_query
-from driftrec.models.blend.features import COLUMN, COUNT_LANES, FIRST_SUM, SUM_LANES
+from driftrec.models.blend.features import COLUMN, COUNT_LANES, FIRST_CONTENT, FIRST_SUM, SUM_LANES
+from driftrec.models.blend.index import has_content
 from driftrec.models.blend.likeness import prepare_alike, rescore_alike
 from driftrec.models.blend.network import correct
-from driftrec.models.blend.opinions import add_opinions, heed_opinions
+from driftrec.models.blend.opinions import add_opinions, add_theme, heed_opinions
 from driftrec.models.blend.state import AFFINITY_SCALE, REPEATS, BlendState
 from driftrec.models.blend.sums import gather, set_bases, sums_of
 
@@ -41,15 +43,19 @@ def _prepare(state: BlendState, query: Query) -> bool:
     scorer, mix, time = state.scorer, state.mix.values, now(state.activity)
     if query.purpose == ALIKE:
         if query.length:
-            prepare_alike(state, unsigned(query.past.items[0]))
+            prepare_alike(state, query)
         return True
     if query.purpose == TOGETHER:
         scorer.prior_weight[0] = _TOGETHER_PRIOR
     brief, long = mix[0, COLUMN.brief_affinity], mix[0, COLUMN.long_affinity]
     set_query(state.embeddings, scorer, query, brief * AFFINITY_SCALE, long * AFFINITY_SCALE)
     heed_opinions(state, query)
+    if has_content(state.content.items):
+        gather_alike(state.content, scorer, query)
     gather(state.sums, scorer, state.cooccurrence, query, time, state.tallies[REPEATS] > 0)
     set_bases(state.sums, scorer, mix, row_for_sums(state, query))
+    if has_content(state.content.items):
+        add_to_bases(state.content, scorer, recency_bucket(query, time))
     describe_query(state.network.context, state.activity, state.cooccurrence, query, time)
     return True
 
@@ -93,7 +99,27 @@ def _add_affinities(state: BlendState, count: int, part: int, column: int) -> No
         table.scores[row] += weight * table.errors[row]
 
 
+@outlined
+def add_content(state: BlendState, query: Query, count: int) -> None:
+    """Complete the table, after `fill_table`."""
+    content, table = state.content, state.table
+    for row in range(count):
+        prefetch_row(content.items.terms, unsigned(table.items[row]))
+    set_profile(content, query)
+    bucket = RECENCY_BUCKETS + recency_bucket(query, now(state.activity))
+    weights = load(content.mix.values, (bucket, 0))
+    for row in range(count):
+        item = unsigned(table.items[row])
+        write_features(content, state.scorer, item, table.features, row, FIRST_CONTENT)
+        table.scores[row] += total(load(table.features, (row, FIRST_CONTENT)) * weights)
+
+
 @inlined
+def content_columns(state: BlendState) -> int:
+    return WIDTH * has_content(state.content.items)
+
+
+@outlined
 def fill_table(state: BlendState, query: Query, count: int) -> None:
     """The features, the prior and the linear score of each of the table's items, as of now."""
     for row in range(count):
@@ -107,12 +133,16 @@ def fill_table(state: BlendState, query: Query, count: int) -> None:
         _add_affinities(state, count, part, column)
 
 
-@inlined
-def add_network(state: BlendState, count: int) -> None:
+@outlined
+def add_network(state: BlendState, query: Query, count: int) -> None:
+    """The likenesses come in here too, since the scan cannot know them."""
     table = state.table
+    weights = load(state.content.mix.values, (recency_bucket(query, now(state.activity)), 0))
+    for row in range(count if has_content(state.content.items) else 0):
+        table.scores[row] += total(load(table.features, (row, FIRST_CONTENT)) * weights)
     for row in range(count):
         table.features[row, COLUMN.personal_score] = (table.scores[row] - table.priors[row]) * 0.2
-    correct(state.network, table.features, count, table.scores)
+    correct(state.network, table.features, count, table.scores, content_columns(state))
 
 
 @rescores(BlendState)
@@ -124,7 +154,11 @@ def _rescore(state: BlendState, query: Query, keys: Array, count: int) -> None:
     for row in range(count):
         table.items[row] = item_of(keys[row])
     fill_table(state, query, count)
-    add_network(state, count)
+    if has_content(state.content.items):
+        add_content(state, query, count)
+    add_network(state, query, count)
     add_opinions(state, query, count)
+    if has_content(state.content.items):
+        add_theme(state, query, count)
     for row in range(count):
         keys[row] = key_of(table.scores[row], table.items[row])

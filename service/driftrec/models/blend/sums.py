@@ -51,11 +51,11 @@ class Sums(NamedTuple):
     sources: int  # how many of the latest events have their neighbours read
 
 
-def new_sums(sources: int, samples: int) -> Sums:
+def new_sums(sources: int, others: int) -> Sums:
     summands, scales, events, seconds, skipped, _ = np.array([*SUMS.values()]).T
     distance = np.arange(OWN_HISTORY)[:, None] - skipped
     faded = np.exp2(-np.maximum(distance, 0) / events) * (distance >= 0)
-    most = sources * NEAR_SIZE + _NEXT_SOURCES * NEXT_SIZE + OWN_HISTORY + samples
+    most = sources * NEAR_SIZE + _NEXT_SOURCES * NEXT_SIZE + OWN_HISTORY + others
     return Sums(
         rows=zeros((most, SUM_LANES)),
         filled=zeros(1, np.int64),

@@ -30,12 +30,13 @@ def add_gradient(weights: Weights, row: int, column: int, gradient: Lanes) -> No
 
 
 @inlined
-def step_if_due(weights: Weights, rate: float, events: int) -> None:
+def step_if_due(weights: Weights, rate: float, events: int, rows: int) -> None:
+    """Only the first rows may have a gradient."""
     if events % _EVENTS_A_STEP:
         return
     rate *= 1 + _EARLY_BOOST / (1 + events / _EARLY_EVENTS)
     freshness = 1 / min(events / _EVENTS_A_STEP, _STEPS_AVERAGED)
-    for row in range(weights.values.shape[0]):
+    for row in range(rows):
         for column in range(0, weights.values.shape[1], WIDTH):
             at = (row, column)
             gradient, squares = load(weights.gradient, at), load(weights.squares, at)
