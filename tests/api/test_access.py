@@ -5,7 +5,7 @@ import pytest
 from tests.runtime.helpers import refusal_to_start
 
 API_ROUTES = {"/events", "/uploads/x", "/recommend", "/recommend/x", "/similar/x", "/trending"}
-API_ROUTES |= {"/merge", "/settings", "/recommend/batch"}
+API_ROUTES |= {"/merge", "/settings", "/recommend/batch", "/tokens"}
 
 
 def test_each_route_needs_its_key(start_service):

@@ -19,6 +19,8 @@ def test_the_demo_learns_tastes_streams_on_and_leaves_nothing(tmp_path, driftrec
             assert sum("(Jazz)" in title for title in titles) > 5
             events = client.stats()["events"]
             wait_until(lambda: client.stats()["events"] > events)
+            assert "Simulated visitors" in demo.output()
+            wait_until(lambda: client.experiment("simulated-visitors").arms[1].click_rate > 0)
         assert "already had 60,000" in driftrec("demo", "--url", url).err  # as Compose's feeder
         assert demo.stop() == 0
     finally:

@@ -1,22 +1,24 @@
-"""Who may call: keys, and with no keys, only programs and pages of this machine."""
+"""Who may call: keys, tokens, and with no keys, only programs and pages of this machine."""
 
 from collections.abc import Callable, Coroutine
 from functools import lru_cache
 from hashlib import sha256
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.types import Scope
 
+from driftrec.api.tokens import Tokens
 from driftrec.runtime.settings import Settings, is_loopback
 
-NONE, API, ADMIN = range(3)  # each level opens the routes of those before it
+NONE, TOKEN, API, ADMIN = range(4)  # each level opens the routes of those before it
 
 
 class Access:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, tokens: Tokens) -> None:
+        self._tokens = tokens
         # Looking up a key's hash takes a time that says nothing about the keys.
         self._levels = {
             sha256(key.get_secret_value().encode()).digest(): level
@@ -27,11 +29,24 @@ class Access:
         self._any_host = settings.no_auth and not self._names
 
     def level(self, scope: Scope) -> int:
+        """For a token, the scope gets its `user`."""
         headers = dict(scope["headers"])
+        scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
+        key = key.strip() if scheme.lower() == b"bearer" else b""
+        if self._levels and (level := self._levels.get(sha256(key).digest())):
+            return level
+        if not key and scope["path"] == "/events":  # a page's beacon can set no header
+            key = (
+                dict(parse_qsl(scope["query_string"])).get(b"token", b"")
+                if scope["query_string"]
+                else b""
+            )
+        if key.count(b".") == 2:
+            scope["user"] = self._tokens.user_of(key)
+            self._tokens.charge(scope["user"], 1)
+            return TOKEN
         if self._levels:
-            scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
-            is_bearer = scheme.lower() == b"bearer"
-            return self._levels.get(sha256(key.strip()).digest(), NONE) if is_bearer else NONE
+            return NONE
 
         if scope["path"].startswith("/health/"):  # probes call by the pod's address
             return NONE
@@ -55,7 +70,7 @@ def require(scope: Scope, needed: int) -> None:
     if scope["level"] == NONE:
         message = "send a valid key as `Authorization: Bearer KEY`"
         raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
-    raise HTTPException(403, "this route needs the admin key")
+    raise HTTPException(403, f"this route needs the {'admin' if needed == ADMIN else 'api'} key")
 
 
 def requiring(needed: int) -> Callable[[Request], Coroutine[Any, Any, None]]:

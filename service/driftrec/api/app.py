@@ -12,22 +12,36 @@ from fastapi.routing import APIRoute
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from driftrec import __version__
-from driftrec.api.access import ADMIN, API, NONE, Access, require, requiring
+from driftrec.api.access import ADMIN, API, NONE, TOKEN, Access, require, requiring
 from driftrec.api.answers import refusal
 from driftrec.api.openapi import SCHEMAS
-from driftrec.api.routes import catalogue, events, facts, lists, models, operations, replay
+from driftrec.api.routes import (
+    catalogue,
+    events,
+    experiments,
+    facts,
+    lists,
+    models,
+    operations,
+    replay,
+    tokens,
+)
+from driftrec.api.tokens import Tokens
 from driftrec.errors import DriftrecError
 from driftrec.runtime.service import Service
 
 _DASHBOARD = Path(__file__).parent / "dashboard"
 _ROUTERS = {
-    API: (events.api, lists.api, facts.api, models.api),
+    TOKEN: (events.browser, lists.browser),
+    API: (events.api, facts.api, models.api, tokens.api),
     ADMIN: (
         lists.admin,
+        experiments.admin,
         catalogue.admin,
         facts.admin,
         models.admin,
@@ -47,11 +61,16 @@ class Gate:
 
     def __init__(self, service: Service) -> None:
         self._service = service
-        self._access = Access(service.settings)
+        secrets = [secret.get_secret_value() for secret in service.settings.token_secret]
+        self._tokens = Tokens(secrets, service.token_secret)
+        self._access = Access(service.settings, self._tokens)
         self._app = create_app()
-        self._direct: dict[tuple[str, str], Callable[[Request], Awaitable[Response]]] = {
-            (method, route.path.partition("{")[0]): route.endpoint
-            for router in _ROUTERS[API]
+        self._direct: dict[
+            tuple[str, str], tuple[int, Callable[[Request], Awaitable[Response]]]
+        ] = {
+            (method, route.path.partition("{")[0]): (level, route.endpoint)
+            for level in (TOKEN, API)
+            for router in _ROUTERS[level]
             for route in router.routes
             if isinstance(route, APIRoute)
             for method in route.methods or ()
@@ -62,11 +81,12 @@ class Gate:
         stem = path[: path.find("/", 1) + 1] or path  # "/trending", or "/recommend/" before an id
         response = None
         try:
-            scope["service"], scope["level"] = self._service, self._access.level(scope)
+            scope["service"], scope["tokens"] = self._service, self._tokens
+            scope["level"] = self._access.level(scope)
             method, direct = scope["method"], self._direct
-            if handler := direct.get((method, stem)) or direct.get((method, path)):
-                require(scope, API)
-                response = await handler(Request(scope, receive))
+            if found := direct.get((method, stem)) or direct.get((method, path)):
+                require(scope, found[0])
+                response = await found[1](Request(scope, receive))
         except Exception as error:
             response = refusal(error)
         if response:
@@ -95,6 +115,15 @@ class Gate:
             if status != 500:  # else `refusal` has answered, and logged it
                 raise
         return status
+
+
+def open_to_sites(app: ASGIApp, origins: list[str]) -> ASGIApp:
+    if not origins:
+        return app
+    headers = ["Authorization", "Content-Type"]
+    return CORSMiddleware(
+        app, origins, ["GET", "POST"], headers, expose_headers=["Retry-After"], max_age=7200
+    )
 
 
 def create_app() -> FastAPI:
@@ -135,7 +164,11 @@ def create_app() -> FastAPI:
         )
 
     def openapi(generate: Callable[[], dict[str, Any]] = app.openapi) -> dict[str, Any]:
-        key = {"type": "http", "scheme": "bearer", "description": "The api key or the admin key"}
+        key = {
+            "type": "http",
+            "scheme": "bearer",
+            "description": "The api key, the admin key or a token",
+        }
         return generate() | {"components": {"schemas": SCHEMAS, "securitySchemes": {"key": key}}}
 
     app.openapi = openapi  # type: ignore[method-assign]

@@ -16,6 +16,7 @@ from driftrec.schema.fields import MAX_BATCH, MAX_BODY_BYTES, parse_id
 Value = TypeVar("Value")
 
 MAX_VALUES = 1_000_000  # in one JSON body, since each takes far more memory than its text
+MAX_BROWSER_BODY_BYTES = 1 << 16
 MAX_HELD_BYTES = 256 << 20  # of all the bodies that are arriving at one time
 
 _LOCATION = re.compile(r" - at `\$(?:(?:\.requests)?\[(\d+)\])?\.?(\w+)?[^`]*`$")
@@ -67,8 +68,13 @@ def parse_query(query: bytes, shape: type[Value], lists: Collection[str] = ()) -
 
 async def read_body(request: Request) -> bytes:
     global _held_bytes
+    limit = MAX_BROWSER_BODY_BYTES if "user" in request.scope else MAX_BODY_BYTES
     message = await request.receive()
-    if message["type"] == "http.request" and not message.get("more_body"):
+    if (
+        message["type"] == "http.request"
+        and not message.get("more_body")
+        and len(message["body"]) <= limit
+    ):
         return message["body"]  # type: ignore[no-any-return]
     declared = int(request.headers.get("content-length", 0))
     parts, size = [], 0
@@ -77,8 +83,8 @@ async def read_body(request: Request) -> bytes:
             parts.append(message["body"])
             size += len(parts[-1])
             _held_bytes += len(parts[-1])
-            if max(size, declared) > MAX_BODY_BYTES:
-                raise TooLargeError(f"the body is larger than {MAX_BODY_BYTES:,} bytes")
+            if max(size, declared) > limit:
+                raise TooLargeError(f"the body is larger than {limit:,} bytes")
             if _held_bytes > MAX_HELD_BYTES:
                 raise OverloadedError("too many large bodies are arriving at once")
             if not message.get("more_body"):

@@ -5,6 +5,8 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from starlette.exceptions import HTTPException
+
 from driftrec.api.parsing import converted, parse_rows
 from driftrec.errors import InputError
 from driftrec.schema.cells import NOBODY, parse_decimals
@@ -22,6 +24,7 @@ Columns = dict[str, list[Any]]  # by role, and the number of each row's `record`
 _SAMPLES = 20  # of records that have the same flat fields
 _MOST_FIELDS, _MOST_SHAPES = 2_000, 200
 _NUMBERS = ("value", "rating", "amount")
+_NOT_FROM_BROWSERS = ("time", "amount", "guest")
 _CHOOSER = RoleChooser(EVENTS, is_request=True)
 
 
@@ -37,14 +40,28 @@ def parse_payload(body: bytes, is_exact: bool) -> Payload:
         events = parse_events(parse_rows(body, EventInput))
         if is_exact or all(map(NOBODY.isdisjoint, _labels(events))):
             return Payload(events, [], 0)
-    records = parse_rows(body, dict[str, Any])
+    return _checked(_columns(parse_rows(body, dict[str, Any]), is_exact))
+
+
+def parse_browser_payload(body: bytes, holder: str) -> Payload:
+    """A page need not say whose the events are, and may not say when or for how much."""
+    columns = _columns(parse_rows(body, dict[str, Any]), is_exact=False)
+    for role in sorted(columns.keys() & _NOT_FROM_BROWSERS):
+        if any(cell is not None for cell in columns[role]):
+            raise HTTPException(403, f"a token cannot set an event's {role}")
+    users = columns.get("user", [None] * len(columns["record"]))
+    columns.pop("price", None)
+    return _checked(columns | {"user": [holder if user is None else user for user in users]})
+
+
+def _columns(records: list[Any], is_exact: bool) -> Columns:
     groups = defaultdict(list)
     for number, record in enumerate(records):
         groups[tuple(record)].append(number)
     if len(groups) > _MOST_SHAPES:
         raise InputError(f"the events of a request may have up to {_MOST_SHAPES} sets of fields")
     parts = [_read([records[n] for n in group], group, is_exact) for group in groups.values()]
-    return _checked(parts[0] if len(parts) == 1 else _interleaved(parts))
+    return parts[0] if len(parts) == 1 else _interleaved(parts)
 
 
 def _labels(events: Events) -> tuple[list[Any], ...]:
@@ -128,7 +145,7 @@ def _share_out(columns: Columns, plan: Plan, scopes: dict[Path, list[Any]]) -> N
 
 def _interleaved(parts: list[Columns]) -> Columns:
     """One table in the order of the records."""
-    names = {name: None for part in parts for name in part}
+    names = {name: None for part in [("record", "may_skip"), *parts] for name in part}
     joined = {
         name: [x for part in parts for x in part.get(name) or [None] * len(part["record"])]
         for name in names

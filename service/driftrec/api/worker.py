@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 import uvicorn
 import uvloop
 
-from driftrec.api.app import Gate
+from driftrec.api.app import Gate, open_to_sites
 from driftrec.api.protocol import SPARE_CONNECTIONS, Http
 from driftrec.runtime.counters import SharedCounters
 from driftrec.runtime.service import Service
@@ -61,7 +61,7 @@ async def _work(settings: Settings, listener: socket.socket, counters: SharedCou
 
 def _config(service: Service) -> uvicorn.Config:
     return uvicorn.Config(
-        Gate(service),
+        open_to_sites(Gate(service), service.settings.cors_origins),
         http=Http,
         ws="none",
         lifespan="off",

@@ -1,3 +1,4 @@
+import random
 import socket
 import time
 from dataclasses import replace
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from driftrec.cli import visitors
 from driftrec.cli.terminal import progress_bars, say
 from driftrec.errors import DriftrecError
 
@@ -19,7 +21,7 @@ _HOST, _USUAL_PORT = "127.0.0.1", 8000
 _USERS, _ITEMS = 2_000, 1_200
 _PAST_EVENTS, _PAST_DAYS = 60_000, 14
 _LIVE_EVENTS = 120_000
-_EVENTS_A_TICK, _TICK_SECONDS = 10, 0.2
+_EVENTS_A_TICK, _VISITS_A_TICK, _TICK_SECONDS = 10, 4, 0.2
 
 
 def demo(
@@ -90,6 +92,7 @@ def _feed_past(client: "Client", log: "Log") -> None:
 def _perform(url: str) -> None:
     """Feed the past at once, and then the rest as it happens."""
     from driftrec.client import Client
+    from driftrec.logfile.generate import GENRES
 
     log = _generate()
     with Client(url) as client:
@@ -97,13 +100,17 @@ def _perform(url: str) -> None:
             time.sleep(_TICK_SECONDS)
         try:
             _feed_past(client, log)
+            visitors.start_experiment(client)
             print(f"\nDashboard  {url}/\nAPI docs   {url}/docs")
             print(f"Try        curl '{url}/recommend/u600?n=5'\n", flush=True)
+            say("Simulated visitors compare the model with trending, under Models and experiments.")
             say("More events are streaming in. Ctrl-C ends the demo and deletes its data.")
-            live = replace(log, times=None)
+            live, draw = replace(log, times=None), random.Random(0)
             for start in range(_PAST_EVENTS, len(log), _EVENTS_A_TICK):
                 events: list[Any] = live.events(start, start + _EVENTS_A_TICK)
                 client.send(events)
+                for user in draw.choices(range(_USERS), k=_VISITS_A_TICK):
+                    visitors.visit(client, f"u{user}", GENRES[user % len(GENRES)], draw)
                 time.sleep(_TICK_SECONDS)
         except DriftrecError as error:
             say(f"The demo's stream has stopped: {error}")

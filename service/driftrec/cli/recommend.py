@@ -35,6 +35,7 @@ def recommend(
     max_per: Annotated[str | None, Option(help="Such as brand:2.")] = None,
     fields: Annotated[str | None, Option(help="Properties to add: price,image.")] = None,
     category: Annotated[list[str] | None, Option(help="Only items in any of these.")] = None,
+    placement: Annotated[str | None, Option(help="Where it is shown, for reports.")] = None,
     include_seen: Annotated[bool, Option("--include-seen", help="Allow seen items.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -51,6 +52,7 @@ def recommend(
         "max_per": max_per,
     }
     options |= {"fields": fields, "category": category or None, "include_seen": include_seen}
+    options["placement"] = placement
     with Client(url, retries=2) as client:
         if user is not None:
             _print_list(client, user, options, as_json)
@@ -72,6 +74,8 @@ def recommend(
 def _print_list(client: "Client", user: str, options: dict[str, Any], as_json: bool) -> None:
     import msgspec
 
+    # With a model named, a look at a user does not expose them to an experiment.
+    options["model"] = options["model"] or "default"
     listing = client.recommend(user, **options)
     if as_json:
         print_json(msgspec.to_builtins(listing))

@@ -15,6 +15,7 @@ from driftrec.client.batches import batches
 from driftrec.client.connection import Connection, NotFoundError, encode, error_from
 from driftrec.client.receipt import Receipt
 from driftrec.errors import DriftrecError, InputError, UnavailableError
+from driftrec.schema.earnings import Results
 from driftrec.schema.events import RETRY_PREFIX
 from driftrec.schema.fields import MAX_LIST, Id, parse_id, parse_model_name
 from driftrec.schema.lists import JSON_TEXT, Listing
@@ -80,6 +81,7 @@ class Client:
         log: "Log",
         *,
         digest: str | None = None,
+        keep_impressions: bool = False,
         progress: Progress = None,
     ) -> Receipt:
         """Send the events of a log that the service does not hold. The others are duplicates.
@@ -91,6 +93,7 @@ class Client:
         receipt = Receipt(duplicates=done)
         scale = "{},{}".format(*log.rating_scale) if "ratings" in log.numbers else None
         file = _given({"upload": digest, "rating_scale": scale, "skip_held": True})
+        file |= {"keep_impressions": True} if keep_impressions else {}
         occurrences = log.occurrences()
         for start in range(done, len(log), _EVENTS_A_BATCH):
             stop = min(start + _EVENTS_A_BATCH, len(log))
@@ -215,6 +218,37 @@ class Client:
     def put_settings(self, **changes: Any) -> Json:
         """Change any of the fields that `settings` gives. None restores a default."""
         return self._call(Json, "PUT", "/settings", changes)
+
+    # Experiments and browsers
+
+    def put_experiment(
+        self, name: str, arms: Mapping[str, float], placement: str | None = None
+    ) -> Results:
+        """Split the users among models in these shares. The first is the control."""
+        split = {"arms": dict(arms), "placement": placement}
+        return self._call(Results, "PUT", f"/experiments/{parse_model_name(name)}", split)
+
+    def experiment(self, name: str) -> Results:
+        return self._call(Results, "GET", f"/experiments/{parse_model_name(name)}")
+
+    def experiments(self) -> list[Results]:
+        return self._call(dict[str, list[Results]], "GET", "/experiments")["experiments"]
+
+    def experiment_users(self, name: str) -> Iterator[Json]:
+        """Each exposed user's arm and outcome."""
+        with self._connection.stream(
+            "GET", f"/experiments/{parse_model_name(name)}/users"
+        ) as answer:
+            for lines in _whole_lines(answer.iter_bytes()):
+                yield from msgspec.json.Decoder(Json).decode_lines(lines)
+
+    def end_experiment(self, name: str, forget: bool = False) -> Receipt:
+        path = f"/experiments/{parse_model_name(name)}"
+        return self._call(Receipt, "DELETE", path, params={"forget": forget})
+
+    def token(self, user: Id, seconds: int = 3600) -> str:
+        """For a page that is to call the service as this user."""
+        return str(self._call(Json, "POST", "/tokens", {"user": user, "seconds": seconds})["token"])
 
     # Looking inside
 

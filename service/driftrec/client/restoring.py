@@ -32,7 +32,7 @@ def restore(
             client.put_model(name, spec)
         client.wait_for_builds()
     client.restore_facts(export.items)
-    receipt = client.send_log(log, progress=progress)
+    receipt = client.send_log(log, keep_impressions=True, progress=progress)
     client.restore_facts(export.later)
     if takes_settings:
         client.put_settings(**settings)

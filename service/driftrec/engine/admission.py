@@ -1,6 +1,7 @@
 """What may enter the log: nothing past a limit, and no id that has been erased."""
 
 from collections.abc import Callable, Iterable
+from itertools import compress
 from typing import Any
 
 from msgspec import structs
@@ -13,7 +14,7 @@ from driftrec.schema.events import Events
 from driftrec.schema.fields import MAX_ALL_CATEGORIES, MAX_TYPES
 from driftrec.schema.items import ItemChange
 from driftrec.schema.properties import ARTICLES, MAX_PROPERTIES, Kind, kind_of
-from driftrec.schema.records import ItemChanges, Merge, Record, Restore
+from driftrec.schema.records import Exposures, ItemChanges, Merge, Record, Restore, Served
 
 
 class _Quota:
@@ -64,8 +65,21 @@ class Admission:
                 items = [item for item in record.items if is_missing(self._facts, item["item"])]
                 merges = [merge for merge in record.merges if not is_stale(self._facts, merge)]
                 self._check_items(items, reads_money=False)
-                return structs.replace(record, items=items, merges=merges)
+                ignored = [x for x in record.ignored if not self._facts.is_erased(x.user, x.time)]
+                exposures = list(map(self._without_erased, record.exposures))
+                return structs.replace(
+                    record, items=items, merges=merges, ignored=ignored, exposures=exposures
+                )
+            case Served() if self._facts.duplicates.erasures:
+                return Served(record.lists, list(map(self._without_erased, record.exposures)))
         return record
+
+    def _without_erased(self, given: Exposures) -> Exposures:
+        kept = [not self._facts.is_erased(*x) for x in zip(given.users, given.times, strict=True)]
+        users, arms, times = (
+            list(compress(x, kept)) for x in (given.users, given.arms, given.times)
+        )
+        return Exposures(given.experiment, users, arms, times)  # type: ignore[arg-type]
 
     def _check_items(self, changes: list[ItemChange], reads_money: bool) -> None:
         catalogues = self._facts.catalogues()

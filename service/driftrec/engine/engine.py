@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from msgspec import UNSET, Struct, structs
 
+from driftrec.engine import traffic
+from driftrec.engine.earnings.attribution import Attribution
 from driftrec.engine.facts import describe, removal
 from driftrec.engine.facts.events import Row
 from driftrec.engine.facts.facts import Facts
@@ -22,12 +24,14 @@ from driftrec.schema.events import Events
 from driftrec.schema.exports import FORMAT, Header
 from driftrec.schema.fields import DEFAULT_NAME
 from driftrec.schema.lists import Listing, ListRequest
+from driftrec.schema.origins import Origin
 from driftrec.schema.ratings import FIVE_STARS, Scale
 from driftrec.schema.records import (
     BuildModel,
     Configure,
     DropModel,
     EndBuild,
+    EndSplit,
     EndSync,
     EraseItem,
     EraseUser,
@@ -35,6 +39,9 @@ from driftrec.schema.records import (
     Merge,
     Record,
     Restore,
+    Served,
+    Split,
+    TokenSecret,
 )
 
 MAX_EVENTS = 2_000_000_000  # positions have 31 bits, and other replicas may be appending too
@@ -91,6 +98,8 @@ class Engine:
         self.lateness = Lateness()
         self.retention = Retention()
         self.reclaiming = Reclaiming()
+        self.attribution = Attribution()
+        self._signs: dict[str, int] = {}
 
     def apply(self, record: Record) -> Steps[Outcome]:
         """Apply a record in short steps. Reads may run between them; another change may not."""
@@ -124,7 +133,18 @@ class Engine:
             case EndBuild(name, number, error) if name in models.named:
                 models.named[name].end_build(number, error)
             case DropModel(name):
-                models.drop(name)
+                if experiment := facts.experiments.using(name):
+                    outcome = Outcome(conflict=f"the experiment {experiment} is running on {name}")
+                else:
+                    models.drop(name)
+            case Split():
+                outcome = Outcome(conflict=traffic.start_experiment(self, record))
+            case EndSplit(name, time, forgets):
+                facts.experiments.end(name, time, forgets)
+            case Served():
+                yield from traffic.note_served(facts, record)
+            case TokenSecret(secret):
+                facts.token_secret = facts.token_secret or secret
         if facts.catalogue.redescribed:  # an erased item's content goes with it
             yield from tell_of_content(self)
         if self.reclaiming.items and models.are_all_from(self.reclaiming.build):
@@ -173,7 +193,13 @@ class Engine:
         dropped.update((yield from find_held(facts, events, known)))
         if dropped:
             events = events.select([row not in dropped for row in range(len(events))])
-        yield from self.store(events)
+        if (signs := traffic.signs_of(self, events)) is None:
+            yield from self.store(events)
+        else:
+            yield from self.store(traffic.worth_storing(self, events, signs))
+            yield from traffic.count_impressions(self, events, signs)
+        if facts.experiments.running:
+            traffic.expose_takers(facts, events)
         self.retention.note_host_time(events.received, step)
         if upload and upload.is_last:  # so that its sender hears of all that is dropped
             self.retention.sweep_soon()
@@ -217,11 +243,13 @@ class Engine:
             yield from self._merge(merge)
             yield
         yield from self.facts.duplicates.restore(record)
+        yield from traffic.restore_traffic(self, record)
 
     def _configure(self, record: Configure) -> Steps[None]:
         changes = structs.asdict(self.differences(record))
         spec, changes = changes.pop("spec"), {k: x for k, x in changes.items() if x is not UNSET}
         self.settings = structs.replace(self.settings, **changes)
+        self._signs = {}
         self.retention.sweep_soon()
         yield from self._retire()
         if changes.keys() & set(Weighting.__struct_fields__):
@@ -241,7 +269,20 @@ class Engine:
         )
 
     def recommend(self, request: ListRequest) -> Listing:
-        return make_list(self.facts, self.models.learner_of(request.model), request)
+        """A user's list that names no model takes part in any experiment at its placement."""
+        origin = Origin(request.model or DEFAULT_NAME, "", request.placement)
+        experiment = self.facts.experiments.at(request.placement)
+        if experiment and request.user is not None and request.model is None:
+            model = experiment.models[experiment.arm_of(self.facts.account_of(request.user))]
+            if self.models.named[model].learner:  # else the split is seen to be uneven
+                origin = Origin(model, experiment.split.name, request.placement)
+        return make_list(self.facts, self.models.learner_of(origin.model), request, origin)
+
+    def sign_of(self, name: str) -> int:
+        """What an event of this type does to a count of impressions."""
+        if (sign := self._signs.get(name)) is None:
+            sign = self._signs[name] = traffic.sign_of(name, self.settings.weights)
+        return sign
 
     def describe_user(self, user: str) -> Steps[Row | None]:
         return describe.describe_user(self.facts, user)

@@ -19,5 +19,9 @@ def warm_up(spec: str) -> None:
     for user in ("b", "stranger"):
         engine.recommend(ListRequest(user=user, now=0.0, seen_types=["view"]))
     finish(engine.apply(ItemChanges([{"item": "y", "properties": {"price": 1}}])))
+    finish(engine.apply(ItemChanges([{"item": "z", "title": "z"}])))
     engine.recommend(ListRequest(now=0.0, filter=OneOf("price", (1,))))
-    finish(engine.apply(EraseItem("x", 0.0)))  # half of the events, which compacts them
+    finish(engine.apply(Events(["b", "b"], ["y", "y"], [2.0, 3.0], ["impression", "purchase"])))
+    finish(engine.attribution.refresh(engine.facts, engine.settings.weights))
+    finish(engine.attribution.sums(engine.facts, 0, 1))
+    finish(engine.apply(EraseItem("y", 0.0)))  # most of the events, which compacts them

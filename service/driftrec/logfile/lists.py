@@ -16,7 +16,7 @@ def write_table(lists: Path, target: Path, fields: Mapping[str, Kind], is_parque
     """From JSON Lines with a list on each line, as CSV or as Parquet."""
     kinds: dict[str, Kind] = {"user": "text", "item": "text", "title": "text", "source": "text"}
     cells = {"user": '"user"', "rank": "rank", "item": "entry.item", "score": "entry.score"}
-    cells |= {"title": "entry.title", "source": "source"}
+    cells |= {"title": "entry.title", "source": "source", "recommendation": "recommendation"}
     for name, kind in fields.items():
         heading = f"properties.{name}" if name.lower() in cells else name
         value = f"entry.properties -> {literal('/' + name.replace('~', '~0').replace('/', '~1'))}"
@@ -26,7 +26,7 @@ def write_table(lists: Path, target: Path, fields: Mapping[str, Kind], is_parque
         if kind in ("text", "list"):  # or a spreadsheet would run it as a formula
             cells[name] = rf"regexp_replace({text}, '^([=+\-@\t\r])', '''\1')"
     entry = "STRUCT(item VARCHAR, score FLOAT, title VARCHAR, properties JSON)[]"
-    columns = {"user": "VARCHAR", "source": "VARCHAR", "items": entry}
+    columns = {"user": "VARCHAR", "source": "VARCHAR", "recommendation": "VARCHAR", "items": entry}
     selected = ", ".join(
         f'{sql} AS "{name.replace(chr(34), chr(34) * 2)}"' for name, sql in cells.items()
     )
@@ -34,7 +34,8 @@ def write_table(lists: Path, target: Path, fields: Mapping[str, Kind], is_parque
         duckdb.connect().execute(f"""
             SET enable_progress_bar = false;
             COPY (SELECT {selected} FROM (
-                SELECT "user", source, unnest(items) AS entry, generate_subscripts(items, 1) AS rank
+                SELECT "user", source, recommendation,
+                    unnest(items) AS entry, generate_subscripts(items, 1) AS rank
                 FROM read_json({literal(lists)}, format = 'nd', columns = {columns})
             )) TO {literal(target)} (FORMAT {"parquet" if is_parquet else "csv"})
         """)

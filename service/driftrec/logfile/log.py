@@ -36,6 +36,7 @@ class Log:
     type_names: list[str]  # lower case; "" for an event with no type
     rating_scale: Scale = FIVE_STARS
     event_ids: NDArray[np.object_] | None = None  # text, or None for a blank
+    recommendations: NDArray[np.object_] | None = None  # the same
     described: Described | None = None
 
     def __len__(self) -> int:
@@ -78,10 +79,11 @@ class Log:
                 for event, number in zip(events, column[run].tolist(), strict=True):
                     if not math.isnan(number):
                         event[field] = number
-        if self.event_ids is not None:
-            for event, id_ in zip(events, self.event_ids[run], strict=True):
-                if id_:
-                    event["id"] = id_
+        for field, texts in ("recommendation", self.recommendations), ("id", self.event_ids):
+            if texts is not None:
+                for event, text in zip(events, texts[run], strict=True):
+                    if text:
+                        event[field] = text
         return events
 
     def digest(self) -> str:

@@ -22,6 +22,7 @@ from driftrec.schema.event_types import is_paid
 from driftrec.schema.events import OPTIONAL_NUMBERS
 from driftrec.schema.fields import parse_ids, parse_numbers, parse_optional_ids, parse_types
 from driftrec.schema.guests import NUMBER_PREFIX, logins
+from driftrec.schema.origins import parse_list_ids
 from driftrec.schema.ratings import Scale, parse_scale
 from driftrec.schema.records import Merge
 from driftrec.schema.times import LATEST_EVENT
@@ -175,6 +176,9 @@ def _to_log(table: Table, dates: Dates | None, as_stored: bool) -> Log:
     times = None if times is None else times[order]
     ids = _event_ids(table)
     log = Log(users, items, types, times, numbers, user_ids, item_ids, type_names)
+    if "recommendation" in table.mapping:
+        codes, lists = table.encode("recommendation", lambda x: parse_list_ids(x, "recommendation"))
+        log = replace(log, recommendations=np.array(lists, np.object_)[codes][order])
     return log if ids is None else replace(log, event_ids=ids[order])
 
 

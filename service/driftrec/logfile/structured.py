@@ -16,7 +16,7 @@ from driftrec.schema.events import COLUMNS
 from driftrec.schema.paths import Field, fields_of, opened
 
 SAMPLES = 500  # records, from the top
-_EXPORTED = [Field((x.field,), 0, "") for x in COLUMNS.values() if x.held_as in ("label", "number")]
+_EXPORTED = [Field((x.field,), 0, "") for x in COLUMNS.values() if x.held_as not in ("tag", None)]
 
 
 def json_records(db: DuckDBPyConnection, path: Path, start: str) -> Records:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 # A request counts under the first word of its path, if that is listed: labels stay bounded.
 ROUTES = (
     *("recommend", "similar", "trending", "events", "merge", "items", "users"),
-    *("models", "settings", "replay", "export", "snapshot", "other"),
+    *("models", "experiments", "tokens", "settings", "replay", "export", "snapshot", "other"),
 )
 STATUS_CLASSES = ("2xx", "3xx", "4xx", "5xx")
 LATENCY_BOUNDS = tuple(

@@ -44,6 +44,12 @@ _COUNTERS = {
     "reloads": "Reloads after a fork or after falling behind the trim",
     "snapshot_failures": "Periodic snapshots that failed",
 }
+_EARNINGS = {  # gauges, since refunds and erasure lower them
+    "lists": "Lists given",
+    "clicks": "Items taken from lists",
+    "purchases": "Purchases credited to lists",
+    "revenue": "Money credited to lists, less refunds",
+}
 _MODEL_GAUGES: list[tuple[str, str, Callable[[ModelStatus], float | None]]] = [
     ("online_ndcg", "Rolling NDCG of each model", lambda model: model.online_ndcg),
     ("building", "1 while the model is being built", lambda model: model.state == "building"),
@@ -124,6 +130,12 @@ class _Scrape:
             for model in self.stats["models"]:
                 if (value := value_of(model)) is not None:
                     family.add_metric([model.name], value)
+            yield family
+
+        for name, meaning in _EARNINGS.items():
+            family = GaugeMetricFamily(f"driftrec_{name}", meaning, labels=["model", "placement"])
+            for row in self.stats["earnings"].totals:
+                family.add_metric([row.model, row.placement or ""], getattr(row, name))
             yield family
 
         requests = CounterMetricFamily(

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import UNSET, structs
 
 from driftrec import host_clock
+from driftrec.engine.earnings.reports import earnings
 from driftrec.engine.engine import Engine
 from driftrec.errors import ConflictError, DriftrecError, InputError, UnavailableError
 from driftrec.kernels.self_check import check_vector_operations
@@ -18,12 +19,13 @@ from driftrec.runtime.follower import RETRY_SECONDS, Follower
 from driftrec.runtime.monitor import Monitor
 from driftrec.runtime.replays import Replays
 from driftrec.runtime.replica import Replica
+from driftrec.runtime.served import ServedLists
 from driftrec.runtime.settings import Settings
 from driftrec.runtime.snapshots import Snapshots
 from driftrec.runtime.writer import Acknowledgement, Writer
 from driftrec.schema.event_types import DEFAULT_WEIGHTS
 from driftrec.schema.fields import DEFAULT_NAME
-from driftrec.schema.records import Configure, Record
+from driftrec.schema.records import Configure, EraseItem, EraseUser, Record
 from driftrec.store.base import ORIGIN, LeaseError, Position, Store
 from driftrec.store.codec import encode_entry
 from driftrec.store.sqlite import SqliteStore
@@ -44,6 +46,7 @@ class Service:
         self.snapshots = Snapshots(self._store, self.replica, settings.snapshot_interval)
         self.follower = Follower(self._store, self.replica, self.snapshots, counters, settings)
         self.writer = Writer(self._store, self.replica, self.snapshots)
+        self.served = ServedLists(self.writer)
         self.builder = Builder(self.replica, self.writer, self.snapshots)
         self.replays = Replays(settings.max_replays, settings.max_upload_bytes)
         self.monitor = Monitor(counters, self.replica)
@@ -55,7 +58,7 @@ class Service:
         try:
             is_change = await self._start()
             async with asyncio.TaskGroup() as tasks:
-                for part in self.follower, self.writer, self.snapshots, self.monitor:
+                for part in self.follower, self.writer, self.snapshots, self.monitor, self.served:
                     tasks.create_task(part.run())
                 await self._build_first(is_change)
                 tasks.create_task(self.builder.run())
@@ -66,6 +69,7 @@ class Service:
     async def save_before_exit(self) -> None:
         """This only makes the next start quick: the log already holds everything."""
         try:
+            await self.served.settle()
             await self.snapshots.poll()
             newest = self.snapshots.newest
             if not newest or newest.position != self.replica.position:
@@ -74,6 +78,10 @@ class Service:
             pass
         except (DriftrecError, MemoryError) as error:
             log.warning("stopping without a snapshot: %s", error)
+
+    def token_secret(self) -> str | None:
+        self.check_started()  # or a good token would be called invalid
+        return self.replica.engine.facts.token_secret
 
     def check_started(self) -> None:
         if not self.started.is_set():
@@ -104,19 +112,33 @@ class Service:
     async def write(self, record: Record) -> Acknowledgement:
         """Return once the record is stored and learned."""
         self.check_ready()
+        if not isinstance(record, EraseUser | EraseItem):  # those must fit into a full store
+            self.served.send_if_due()
         receipt = await self.writer.submit(record)
         self.counters.acknowledge(receipt.position.sequence)
         if receipt.conflict:
             raise ConflictError(receipt.conflict)
         return receipt
 
-    async def stats(self) -> dict[str, Any]:
+    async def earnings(self, settles: bool = True) -> Engine:
+        """The engine, once its attribution has caught up with the facts."""
+        if settles and self.served.has_exposures:
+            await self.served.settle()
         engine = await self.read()
+        await self.replica.finish(engine.attribution.refresh(engine.facts, engine.settings.weights))
+        return engine
+
+    async def stats(self) -> dict[str, Any]:
+        engine = await self.earnings(settles=False)
+        report = await self.replica.finish(
+            earnings(engine.facts, engine.attribution, self.served.lists, host_clock.now())
+        )
         position, head = self.replica.position, self.snapshots.status.head
         newest = self.snapshots.newest
         return {
             **engine.stats(),
             **self.monitor.recent(),
+            "earnings": report,
             "offset": str(position),
             "store": "redis" if self.settings.redis_url else "sqlite",
             "store_error": self.replica.trouble or self.writer.failure,

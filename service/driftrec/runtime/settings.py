@@ -33,6 +33,7 @@ def _scale(value: Any) -> Scale | None:
     return None if value is None else parse_scale(value, "DRIFTREC_RATING_SCALE")
 
 
+_SHORTEST_SECRET = 32  # every token is a sample against which a secret can be guessed
 Keys = Annotated[list[SecretStr], NoDecode, BeforeValidator(_split)]
 
 
@@ -46,6 +47,8 @@ class Settings(BaseSettings):
     workers: int = Field(default=1, ge=1, le=256)
     api_key: Keys = []
     admin_key: Keys = []
+    token_secret: Keys = []
+    cors_origins: Annotated[list[str], NoDecode, BeforeValidator(_split)] = []
     no_auth: bool = False
     allowed_hosts: Annotated[set[str], NoDecode, BeforeValidator(_split)] = set()
 
@@ -71,6 +74,14 @@ class Settings(BaseSettings):
     def _check(self) -> Self:
         if self.model is not None:
             parse_online_spec(self.model)
+        if any(len(secret.get_secret_value()) < _SHORTEST_SECRET for secret in self.token_secret):
+            raise InputError(f"DRIFTREC_TOKEN_SECRET needs {_SHORTEST_SECRET} characters or more")
+        self.cors_origins = [origin.rstrip("/").lower() for origin in self.cors_origins]
+        for origin in self.cors_origins:
+            if not re.fullmatch(r"\*|https?://[^/*]+", origin):
+                raise InputError(
+                    f"DRIFTREC_CORS_ORIGINS takes sites like https://shop.example, not {origin!r}"
+                )
         if self.workers > 1 and not self.redis_url:
             raise InputError("--workers needs --redis-url: the embedded store serves one process")
         if not (is_loopback(self.host) or self.api_key or self.admin_key or self.no_auth):

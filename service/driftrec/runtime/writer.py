@@ -126,7 +126,7 @@ def _rows(record: Record) -> int:
     if isinstance(record, ItemChanges):
         return len(record.changes)
     if isinstance(record, Restore):
-        return len(record.items) + len(record.merges)
+        return len([*record.items, *record.merges, *record.ignored, *record.exposures])
     return 1
 
 
@@ -136,7 +136,11 @@ def _runs(group: list[_Write]) -> list[list[_Write]]:
     open_run = False
     for write in group:
         record = write.record
-        joinable = isinstance(record, Events) and not (record.upload or record.skips_held)
+        joinable = (
+            isinstance(record, Events)
+            and record.thins_impressions
+            and not (record.upload or record.skips_held)
+        )
         if joinable and open_run:
             runs[-1].append(write)
         else:

@@ -17,6 +17,7 @@ from driftrec.schema.fields import (
     parse_optional_ids,
     parse_types,
 )
+from driftrec.schema.origins import parse_list_ids
 from driftrec.schema.ratings import Scale, converted
 from driftrec.schema.times import Time, parse_times
 
@@ -26,7 +27,7 @@ class Column(NamedTuple):
     given: Any  # the JSON type of a cell
     description: str
     parse: Callable[[Sequence[Any], str], Sequence[Any]]  # of all cells, None where one is missing
-    held_as: Literal["label", "number", "tag"] | None  # in the facts
+    held_as: Literal["label", "number", "tag", "list_id"] | None  # in the facts
     blank: Any = None  # what `parse` makes of a missing cell
 
 
@@ -74,6 +75,16 @@ class Events(Struct, tag="events", omit_defaults=True):
         list[float | None] | None,
         Column("amount", _Number, "The money that it earned", parse_numbers, "number"),
     ] = None
+    recommendations: Annotated[
+        list[str | None] | None,
+        Column(
+            "recommendation",
+            str,
+            "The id of the list in which the user met the item",
+            parse_list_ids,
+            "list_id",
+        ),
+    ] = None
     ids: Annotated[
         list[str | None] | None,
         Column("id", Id, "Makes a retry harmless", parse_optional_ids, "tag"),
@@ -85,6 +96,7 @@ class Events(Struct, tag="events", omit_defaults=True):
         ),
     ] = None
     skips_held: bool = False  # a row that equals a stored event is a duplicate
+    thins_impressions: bool = False  # most are only counted; a backup and format 1 keep them all
     upload: Upload | None = None
     received: float | None = None  # by the clock of the host that took them
 
@@ -103,7 +115,9 @@ class Events(Struct, tag="events", omit_defaults=True):
             return cells and (cells[rows] if isinstance(rows, slice) else [*compress(cells, rows)])
 
         return Events(
-            **{name: selected(getattr(self, name)) for name in COLUMNS}, received=self.received
+            **{name: selected(getattr(self, name)) for name in COLUMNS},
+            thins_impressions=self.thins_impressions,
+            received=self.received,
         )
 
 
@@ -140,7 +154,9 @@ def join_events(parts: Sequence[Events]) -> Events:
         if name in REQUIRED or any(getattr(part, name) for part in parts):
             cells = (getattr(part, name) or [column.blank] * len(part) for part in parts)
             columns[name] = list(chain.from_iterable(cells))
-    return Events(**columns, received=parts[-1].received)
+    return Events(
+        **columns, thins_impressions=parts[-1].thins_impressions, received=parts[-1].received
+    )
 
 
 def parse_columns(given: Mapping[str, Sequence[Any]], count: int) -> Events:
@@ -151,7 +167,7 @@ def parse_columns(given: Mapping[str, Sequence[Any]], count: int) -> Events:
         if len(cells) != count:
             raise InputError(f"users and {name} must be of one length", field=column.field)
         columns[name] = column.parse(cells, column.field)
-    return Events(**columns, received=host_clock.now())
+    return Events(**columns, thins_impressions=True, received=host_clock.now())
 
 
 def parse_events(rows: Sequence[Any]) -> Events:

@@ -60,7 +60,7 @@ def parse_optional_ids(values: Sequence[Id | None], field: str) -> Sequence[str 
 def parse_model_name(text: str) -> str:
     if not re.fullmatch(MODEL_NAME, text):
         raise InputError(
-            "a model's name is 1 to 64 letters, digits, `_`, `.` and `-`, from a letter or a "
+            "a name is 1 to 64 letters, digits, `_`, `.` and `-`, from a letter or a "
             f"digit on, not {text!r:.80}",
             field="name",
         )

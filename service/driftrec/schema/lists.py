@@ -8,7 +8,6 @@ from msgspec import Meta, Struct, structs
 from driftrec.errors import DriftrecError, InputError
 from driftrec.schema.declarations import declared, input_struct
 from driftrec.schema.fields import (
-    DEFAULT_NAME,
     MAX_BATCH,
     MAX_LIST,
     Id,
@@ -26,6 +25,7 @@ from driftrec.schema.filters import (
     parse_caps,
     parse_filter,
 )
+from driftrec.schema.origins import parse_placement
 
 
 class ListOption(NamedTuple):
@@ -96,7 +96,14 @@ class ListRequest(Struct, kw_only=True):
     n: Annotated[
         int, ListOption(Annotated[int, Meta(ge=1, le=MAX_LIST)], "The length of the list")
     ] = 10
-    model: Annotated[str, ListOption(str, "The name of the model that answers")] = DEFAULT_NAME
+    model: Annotated[
+        str | None,
+        ListOption(str | None, "The model that answers; by default an experiment's, or `default`"),
+    ] = None
+    placement: Annotated[
+        str,
+        ListOption(str, "Where the list is shown, for reports and experiments", parse_placement),
+    ] = ""
     include_seen: Annotated[bool, ListOption(bool, "Allow items that the user has seen")] = False
     seen_types: Annotated[
         Sequence[str], ListOption(_Labels, "Count only these types as seen", _parse_types)
@@ -155,6 +162,7 @@ class Listing(Struct, frozen=True, omit_defaults=True, kw_only=True):
     items: list[Entry]
     source: Literal["model", "trending"]
     model: str
+    recommendation: str  # its id, for the events that it leads to
     next: str | None = None  # the `cursor` of the following page
 
 

@@ -9,10 +9,11 @@ import msgspec
 
 from driftrec import host_clock
 from driftrec.schema.cells import NOBODY
+from driftrec.schema.origins import LIST_ID
 from driftrec.schema.times import COMPACT, LATEST_EVENT, is_date, unix_seconds
 
 Path = tuple[str | None, ...]  # keys, where None stands for each member of a list
-Look = Literal["moment", "day", "clock", "unix", "compact", "call", "list", ""]
+Look = Literal["moment", "day", "clock", "unix", "compact", "call", "list_id", "list", ""]
 
 _LOOKED_AT = 20  # values of a field
 _MOST_DEPTH = 8
@@ -86,6 +87,8 @@ def _look(values: Sequence[Any], holds_list: bool) -> Look:
     texts = [str(value) for value in values]
     if _CALLS.issuperset(texts):
         return "call"
+    if all(map(LIST_ID.fullmatch, texts)):
+        return "list_id"
     if all(map(_CLOCK.fullmatch, texts)):
         return "clock"
     if all(re.fullmatch(COMPACT, text) for text in texts):

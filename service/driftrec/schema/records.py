@@ -38,6 +38,50 @@ class EraseItem(Struct, tag="erase_item"):
     time: float
 
 
+class Split(Struct, tag="split"):
+    """An experiment."""
+
+    name: str
+    arms: dict[str, float]  # each model's share; the first is the control
+    placement: str | None
+    started: float
+    ended: float | None = None
+
+
+class EndSplit(Struct, tag="end_split"):
+    name: str
+    time: float
+    forgets: bool = False  # its results too
+
+
+class Exposures(Struct):
+    """Each user's first list in an experiment."""
+
+    experiment: str
+    users: list[str]
+    arms: list[int]
+    times: list[float]
+
+
+class Served(Struct, tag="served"):
+    lists: list[tuple[str, int, int]]  # an origin, a day since 1970, and how many more
+    exposures: list[Exposures]
+
+
+class Ignored(Struct):
+    """How often a user was shown each item without taking it, faded to a time."""
+
+    user: str
+    time: float
+    items: dict[str, float]
+
+
+class TokenSecret(Struct, tag="token_secret"):
+    """Only the first counts."""
+
+    secret: str
+
+
 class Restore(Struct, tag="restore", omit_defaults=True):
     """Facts from an export. They add what is missing, and undo nothing that has happened since."""
 
@@ -46,6 +90,10 @@ class Restore(Struct, tag="restore", omit_defaults=True):
     event_ids: list[bytes] = []
     erasures: list[tuple[int, float]] = []
     uploads: dict[str, int] = {}
+    experiments: list[Split] = []
+    exposures: list[Exposures] = []
+    lists: list[tuple[str, int, int]] = []
+    ignored: list[Ignored] = []
 
 
 class Configure(Struct, tag="configure", frozen=True):
@@ -92,4 +140,8 @@ Record = (
     | BuildModel
     | EndBuild
     | DropModel
+    | Split
+    | EndSplit
+    | Served
+    | TokenSecret
 )

@@ -122,6 +122,12 @@ class RoleChooser:
             free += plan.roles["item"][1:]
         if role == "item" or not vocabulary.gathered:
             free = [each for each in free if each.look != "list"]
+        if role == "recommendation":  # not another service's, or whether a reviewer recommends it
+            free = [
+                x
+                for x in free
+                if x.look == "list_id" or (x.name == role and (self._is_request or not x.filled))
+            ]
         if role in ("published", "hidden"):  # one name is used for both
             is_time = role == "published"
             free = [x for x in free if (x.look in ("moment", "day", "unix")) == is_time]

@@ -88,6 +88,7 @@ EVENTS = Vocabulary(
             "type|event|eventname|interaction|action|activity|behaviou?r",
         ),
         "id": ("eventid", "messageid", "insertid", "eventuuid", "id"),
+        "recommendation": ("recommendation(id)?",),
         "value": ("value", "eventvalue"),
         "rating": (rf"({_THING}|user|star)?rating", "ratings|stars|overall"),
         "amount": ("amount", "(item)?revenue", "line(item)?(total|amount)", "sales(value|amount)"),

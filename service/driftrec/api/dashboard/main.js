@@ -3,6 +3,7 @@
 import { find } from "./dom.js";
 import { offerItems } from "./guest.js";
 import { showStats } from "./live.js";
+import { showModels } from "./models.js";
 import { offerStoredEvents } from "./race.js";
 import { forgetKey, get, hasKey, keepKey } from "./service.js";
 import "./user.js";
@@ -33,7 +34,7 @@ function askForKey(problem) {
   find("#key").focus();
 }
 
-function show(stats) {
+async function show(stats) {
   if (stats.store_error) setState("Degraded", `The store is failing: ${stats.store_error}`);
   else setState("Live");
   find("main").hidden = false;
@@ -41,11 +42,19 @@ function show(stats) {
   showStats(stats);
   offerItems(stats);
   offerStoredEvents(stats);
+  if (location.hash === "#compare") await showModels(stats);
+}
+
+function turnPage() {
+  document.body.dataset.page = location.hash === "#compare" ? "compare" : "overview";
+  for (const link of document.querySelectorAll("nav a")) {
+    link.ariaCurrent = link.hash === `#${document.body.dataset.page}` ? "page" : null;
+  }
 }
 
 async function poll() {
   try {
-    if (!document.hidden || find("main").hidden) show(await get("stats"));
+    if (!document.hidden || find("main").hidden) await show(await get("stats"));
   } catch (error) {
     if (error.status in REFUSALS) return askForKey(hasKey() ? REFUSALS[error.status] : "");
     setState(error.status === 503 ? "Waiting" : "Offline", error.message);
@@ -66,4 +75,10 @@ find("#lock").onclick = () => {
   location.reload(); // which drops all that the key had fetched
 };
 
+window.onhashchange = find("#figure").onchange = () => {
+  turnPage();
+  get("stats").then(show, () => {}); // the next poll says what is wrong
+};
+
+turnPage();
 poll();

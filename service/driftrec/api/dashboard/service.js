@@ -3,6 +3,8 @@
 const KEY = "driftrec-admin-key";
 const PATIENCE_MS = 10_000;
 export const LIST_LENGTH = 8;
+// With a model named, a look at a user does not expose them to an experiment.
+const LOOKING = { model: "default", placement: "dashboard" };
 
 export const hasKey = () => sessionStorage.getItem(KEY) !== null;
 export const forgetKey = () => sessionStorage.removeItem(KEY);
@@ -32,7 +34,7 @@ export async function call(path, options = {}) {
 export const get = async (path) => (await call(path)).json();
 
 export async function recommend(question) {
-  const body = JSON.stringify({ ...question, n: LIST_LENGTH, explain: true });
+  const body = JSON.stringify({ ...question, n: LIST_LENGTH, explain: true, ...LOOKING });
   return (await call("recommend", { method: "POST", body })).json();
 }
 

@@ -2,19 +2,23 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, HTTPException, Request
 from msgspec import Meta, Struct
+from xxhash import xxh3_64_hexdigest
 
+from driftrec.api import tokens
 from driftrec.api.answers import NDJSON, Answer
 from driftrec.api.openapi import content, described, options_of
 from driftrec.api.parsing import parse_query, path_id, read_body, service_of
-from driftrec.api.payloads import parse_payload
+from driftrec.api.payloads import Payload, parse_browser_payload, parse_payload
+from driftrec.errors import InputError
 from driftrec.schema.events import EventInput, Upload
 from driftrec.schema.fields import parse_id
 from driftrec.schema.ratings import parse_scale
 from driftrec.schema.records import Restore
 
 api = APIRouter(tags=["Events"])
+browser = APIRouter(tags=["Events"])
 
 
 class BatchOptions(Struct):
@@ -25,6 +29,10 @@ class BatchOptions(Struct):
     start: Annotated[int, Meta(ge=0, le=2**53, description="The batch's first row there")] = 0
     last: Annotated[bool, Meta(description="Whether it is that file's last batch")] = False
     skip_held: Annotated[bool, Meta(description="Skip the rows that equal stored events")] = False
+    keep_impressions: Annotated[bool, Meta(description="Store every one, as a restore does")] = (
+        False
+    )
+    token: Annotated[str, Meta(description="For a beacon, which cannot send it as a header")] = ""
 
 
 class Accepted(Struct, omit_defaults=True):
@@ -42,7 +50,7 @@ class Progress(Struct):
 _EXAMPLE = {"user": "u1", "item": "i9", "type": "purchase", "id": "evt-123"}
 
 
-@api.post(
+@browser.post(
     "/events",
     **described(
         content(Accepted, {"accepted": 1, "duplicates": 0, "offset": "42-1767348000000000"}),
@@ -60,8 +68,12 @@ async def post_events(request: Request) -> Answer:
     service, query = service_of(request), request.scope["query_string"]
     options = parse_query(query, BatchOptions) if query else None
     is_exact = bool(options and options.upload)
-    events, merges, skipped = parse_payload(await read_body(request), is_exact)
+    if (holder := request.scope.get("user")) is None:
+        events, merges, skipped = parse_payload(await read_body(request), is_exact)
+    else:
+        events, merges, skipped = await _from_browser(request, holder, options)
     if options:
+        events.thins_impressions = not options.keep_impressions
         if options.upload or options.start:
             events.upload = Upload(parse_id(options.upload, "upload"), options.start, options.last)
         events.skips_held = options.skip_held
@@ -75,6 +87,23 @@ async def post_events(request: Request) -> Answer:
     return Answer(
         Accepted(len(events) - duplicates, duplicates, str(position), receipt.retired, skipped)
     )
+
+
+async def _from_browser(request: Request, holder: str, options: BatchOptions | None) -> Payload:
+    if options and options != BatchOptions(token=options.token):
+        raise HTTPException(403, "a token cannot use the options of a batch")
+    body = await read_body(request)
+    payload, engine = parse_browser_payload(body, holder), await service_of(request).read()
+    events = payload.events
+    if len(events) > tokens.MAX_EVENTS:
+        raise InputError(f"a token may send up to {tokens.MAX_EVENTS} events at once")
+    for user in {holder, *events.users}:
+        tokens.check_own(engine, holder, user)
+    events.types = events.types and tokens.allowed_types(engine, events.types)
+    request.scope["tokens"].charge(holder, len(events) / tokens.ROWS_A_REQUEST, may_refuse=False)
+    if events.ids:  # or one user could use up the id of another's next event
+        events.ids = [id_ and f"{xxh3_64_hexdigest(holder.encode())}/{id_}" for id_ in events.ids]
+    return payload
 
 
 @api.get(

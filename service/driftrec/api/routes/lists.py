@@ -1,13 +1,16 @@
 """Answering with lists."""
 
+from collections.abc import AsyncIterator
 from functools import lru_cache
 from typing import Annotated, Any
 
+import msgspec
 from fastapi import APIRouter, Request
 from fastapi.responses import StreamingResponse
 from msgspec import Meta, Struct, structs
 
 from driftrec import host_clock
+from driftrec.api import tokens
 from driftrec.api.answers import NDJSON, Answer
 from driftrec.api.openapi import content, described, options_of
 from driftrec.api.parsing import (
@@ -18,8 +21,11 @@ from driftrec.api.parsing import (
     read_body,
     service_of,
 )
+from driftrec.engine.engine import Engine
 from driftrec.engine.queries.batches import make_lists
+from driftrec.errors import InputError
 from driftrec.runtime.everybody import lists_of_all
+from driftrec.runtime.service import Service
 from driftrec.schema.fields import MAX_LIST
 from driftrec.schema.lists import (
     REPEATABLE,
@@ -35,17 +41,23 @@ from driftrec.schema.lists import (
 )
 from driftrec.store.base import ORIGIN, Position
 
-api = APIRouter(tags=["Lists"])
+browser = APIRouter(tags=["Lists"])
 admin = APIRouter(tags=["Lists"])
 
 _QUERY = options_of(ListQuery)
 _LISTING = content(
     Listing,
-    {"user": "u1", "items": [{"item": "i3", "score": 1.7}], "source": "model", "model": "default"},
+    {
+        "user": "u1",
+        "items": [{"item": "i3", "score": 1.7}],
+        "source": "model",
+        "model": "default",
+        "recommendation": "3f09c~default~~",
+    },
 )
 
 
-@api.get(
+@browser.get(
     "/recommend/{user:path}",
     **described(_LISTING, errors=(409,), path=("user", "u1"), query=_QUERY),
 )
@@ -55,7 +67,7 @@ async def recommend(request: Request) -> Answer:
     return await _answer(request, options, user=path_id(request, "user"))
 
 
-@api.post(
+@browser.post(
     "/recommend",
     **described(_LISTING, errors=(409,), body=content(ListBody, {"history": ["i1", "i2"], "n": 5})),
 )
@@ -66,7 +78,7 @@ async def recommend_from_body(request: Request) -> Answer:
     return await _answer(request, parse_list_options(structs.asdict(body)))
 
 
-@api.get(
+@browser.get(
     "/similar/{item:path}",
     **described(_LISTING, errors=(409,), path=("item", "i9"), query=options_of(SimilarQuery)),
 )
@@ -76,7 +88,7 @@ async def similar(request: Request) -> Answer:
     return await _answer(request, options, similar_to=path_id(request, "item"))
 
 
-@api.get("/trending", **described(_LISTING, errors=(409,), query=_QUERY))
+@browser.get("/trending", **described(_LISTING, errors=(409,), query=_QUERY))
 async def trending(request: Request) -> Answer:
     """The items with the most recent interest."""
     options = _from_query(request.scope["query_string"])
@@ -92,7 +104,7 @@ class Lists(Struct):
     lists: list[Listing]
 
 
-@api.post(
+@browser.post(
     "/recommend/batch",
     **described(
         content(Lists),
@@ -108,7 +120,12 @@ async def recommend_batch(request: Request) -> Answer:
     engine = await service.read(
         Position(*max((x.after or ORIGIN for x in requests), default=ORIGIN))
     )
-    return Answer(Lists(await service.replica.finish(make_lists(engine, requests, batch.distinct))))
+    if "user" in request.scope:
+        _check_token(request, engine, requests)
+    lists = await service.replica.finish(make_lists(engine, requests, batch.distinct))
+    for listing in lists:
+        service.served.note(engine.facts, listing, host_clock.now())
+    return Answer(Lists(lists))
 
 
 @admin.post(
@@ -125,13 +142,36 @@ async def recommend_all(request: Request) -> StreamingResponse:
     wanted = ListRequest(now=host_clock.now(), **options)
     engine.recommend(wanted)  # a bad option gets its own status
     headers = {"X-Total-Count": str(engine.facts.user_count)}
-    return StreamingResponse(lists_of_all(service.replica, wanted), 200, headers, NDJSON)
+    return StreamingResponse(_lines(service, wanted), 200, headers, NDJSON)
 
 
 async def _answer(request: Request, options: dict[str, Any], **subject: Any) -> Answer:
     after = Position(*options["after"]) if "after" in options else ORIGIN
     engine = await service_of(request).read(after)
-    return Answer(engine.recommend(ListRequest(now=host_clock.now(), **subject, **options)))
+    wanted = ListRequest(now=host_clock.now(), **subject, **options)
+    if "user" in request.scope:
+        _check_token(request, engine, [wanted])
+    listing = engine.recommend(wanted)
+    service_of(request).served.note(engine.facts, listing, wanted.now)
+    return Answer(listing)
+
+
+def _check_token(request: Request, engine: Engine, wanted: list[ListRequest]) -> None:
+    holder = request.scope["user"]
+    if len(wanted) > tokens.MAX_LISTS:
+        raise InputError(f"a token may ask for up to {tokens.MAX_LISTS} lists at once")
+    for each in wanted:
+        if each.user is not None:
+            tokens.check_own(engine, holder, each.user)
+    entries = sum(each.n for each in wanted)
+    request.scope["tokens"].charge(holder, entries // (4 * tokens.ROWS_A_REQUEST), may_refuse=False)
+
+
+async def _lines(service: Service, wanted: ListRequest) -> AsyncIterator[bytes]:
+    async for lists in lists_of_all(service.replica, wanted):
+        for listing in lists:
+            service.served.note(service.replica.engine.facts, listing, wanted.now)
+        yield msgspec.json.Encoder().encode_lines(lists)
 
 
 @lru_cache(256)  # an app sends the same few queries, and parsing one costs as much as the list

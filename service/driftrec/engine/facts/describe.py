@@ -8,6 +8,7 @@ import numpy as np
 from driftrec.engine.facts.catalogue import Catalogue
 from driftrec.engine.facts.events import GONE, Row, rows_of
 from driftrec.engine.facts.facts import Facts
+from driftrec.engine.facts.traffic import export_traffic
 from driftrec.kernels.arrays import Steps, spans
 from driftrec.kernels.bitmaps import slots_of
 from driftrec.schema.event_types import describe_types
@@ -20,8 +21,17 @@ _TYPES_SHOWN = 100
 
 def describe_user(facts: Facts, name: str) -> Steps[Row | None]:
     """The user as they are at the first step. Records may be applied between the steps."""
+    account = facts.account_of(name)
+    arms = {
+        title: experiment.models[experiment.arm_of(account)]
+        for title, experiment in facts.experiments.named.items()
+        if experiment.users.find(account) is not None
+    }
+    more: Row = {"experiments": arms} if arms else {}
     if (user := facts.users.find(name)) is None:
-        return None
+        return {"user": name, "aliases": [], "events": [], **more} if more else None
+    if counts := facts.impressions.counts_of(user, facts.time_of(user)):
+        more["ignored"] = {facts.items.names[item]: round(x, 1) for item, x in counts.items()}
     columns = {name: column for name, column in facts.events.columns.items() if name != "users"}
     labels = {name: ids.names for name, ids in facts.events.labels.items()}
     about = {"user": facts.users.names[user], "aliases": list(facts.guests.get(user, ()))}
@@ -33,7 +43,7 @@ def describe_user(facts: Facts, name: str) -> Steps[Row | None]:
                 event["title"] = title
         events += [event for event in rows if "item" in event]  # else it was erased meanwhile
         yield
-    return about | {"events": events}
+    return about | {"events": events} | more
 
 
 def describe_item(facts: Facts, name: str) -> Row | None:
@@ -86,6 +96,8 @@ def export(facts: Facts) -> Steps[Iterator[list[Row]]]:
     id_tables = duplicates.previous, duplicates.current.copy()  # the older one no longer changes
     erasures, uploads = list(duplicates.erasures.items()), list(duplicates.uploads.items())
 
+    traffic = yield from export_traffic(facts, labels)
+
     def chunks() -> Iterator[list[Row]]:
         for span in spans(len(slots), _ITEMS_A_STEP):
             rows = _item_rows(catalogue, labels["items"], slots[span].tolist())
@@ -110,5 +122,6 @@ def export(facts: Facts) -> Steps[Iterator[list[Row]]]:
             yield [
                 {"kind": "upload", "digest": digest, "rows": rows} for digest, rows in uploads[span]
             ]
+        yield from traffic
 
     return chunks()

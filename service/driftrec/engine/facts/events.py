@@ -10,11 +10,13 @@ from xxhash import xxh32_intdigest
 from driftrec.engine.facts.ids import Ids
 from driftrec.kernels.arrays import Array, Steps, copied, spans, zeros
 from driftrec.schema.events import COLUMNS, OPTIONAL_NUMBERS, REQUIRED, RETRY_PREFIX, Events
+from driftrec.schema.origins import SERIAL_BITS, origin_text
 
 GONE = -1  # in place of the user of an erased event
-_DTYPES = {"label": np.int32, "number": np.float64, "tag": np.uint32}
+_DTYPES = {"label": np.int32, "number": np.float64, "tag": np.uint32, "list_id": np.int32}
 DTYPES = {name: _DTYPES[column.held_as] for name, column in COLUMNS.items() if column.held_as}
-MAY_BE_SHORT = {*OPTIONAL_NUMBERS, "ids"}
+MAY_BE_SHORT = {*OPTIONAL_NUMBERS, "ids", "recommendations"}
+MAX_ORIGINS, _OTHER_ORIGIN = 1_000, "other~~"  # beyond these, all are reported as one
 
 Row = dict[str, Any]
 
@@ -33,12 +35,24 @@ class EventTable:
             for name, column in COLUMNS.items()
             if column.held_as == "label"
         }
+        self.labels["recommendations"] = Ids(blank=True)  # the origins of their lists
         self.length = 0  # gone events included
         self.gone = 0
 
     @property
     def count(self) -> int:
         return self.length - self.gone
+
+    @property
+    def origins(self) -> Ids:
+        return self.labels["recommendations"]
+
+    def origin_code(self, text: str) -> int:
+        is_full = len(self.origins.names) > MAX_ORIGINS and self.origins.find(text) is None
+        return self.origins.add(_OTHER_ORIGIN if is_full else text)
+
+    def _packed(self, id_: str | None) -> int:
+        return self.origin_code(origin_text(id_)) << SERIAL_BITS | int(id_[:5], 16) if id_ else 0
 
     def reserve(self, events: Events) -> Steps[None]:
         """Make room for a batch."""
@@ -61,7 +75,9 @@ class EventTable:
         for name, column in self.columns.items():
             if _has_cells(events, name):
                 cells = getattr(events, name)
-                if name in self.labels:
+                if name == "recommendations":
+                    cells = list(map(self._packed, cells))
+                elif name in self.labels:
                     cells = self.labels[name].add_all(cells)
                 column[span] = tags_of(cells) if name == "ids" else cells
         self.length = span.stop
@@ -116,7 +132,12 @@ def rows_of(columns: dict[str, Array], labels: dict[str, list[str]], positions: 
             continue
         field, held = COLUMNS[name].field, np.flatnonzero(positions < len(column))
         cells = zip(held.tolist(), column[positions[held]].tolist(), strict=True)
-        if (names := labels.get(name)) is not None:
+        if name == "recommendations":
+            for row, packed in cells:
+                if packed:
+                    origin, serial = divmod(packed, 1 << SERIAL_BITS)
+                    rows[row][field] = f"{serial:05x}~{labels[name][origin]}"
+        elif (names := labels.get(name)) is not None:
             for row, slot in cells:
                 if label := names[slot]:
                     rows[row][field] = label

@@ -7,7 +7,9 @@ import numpy as np
 from driftrec.engine.facts.catalogue import Catalogue
 from driftrec.engine.facts.duplicates import Duplicates
 from driftrec.engine.facts.events import GONE, EventTable
+from driftrec.engine.facts.experiments import Experiments
 from driftrec.engine.facts.ids import Ids
+from driftrec.engine.facts.impressions import Impressions
 from driftrec.engine.facts.sync import Sync
 from driftrec.kernels.arrays import Array, Steps, copied, finish, spans, zeros
 from driftrec.kernels.clock import PRESENT, new_clock
@@ -25,11 +27,16 @@ class Facts:
         self.sync: Sync | None = None
         self.last_sync = "", 0  # its name, and how many items it hid
         self.duplicates = Duplicates()
+        self.impressions = Impressions()
+        self.experiments = Experiments()
+        self.lists: dict[tuple[int, int], int] = {}  # how many were given, by origin and day
+        self.token_secret: str | None = None
         self.erased_items: list[int] = []  # slots that are not yet free, since models name them
         self.clock = new_clock()
         self.type_counts = zeros(1, np.int64)
         self.item_counts = zeros(0, np.int64)
         self.last_active = zeros(0, np.float64)  # by user
+        self.reshaped = zeros(0, np.bool_)  # by user: has lost or inherited events since a report
         self._may_have_unused_types = True
         self._heads, self._links = zeros(0, np.int32), zeros(0, np.int32)  # of the users' chains
         finish(self.catalogue.reserve(0))
@@ -67,6 +74,7 @@ class Facts:
             self.item_counts = yield from copied(self.item_counts, 2 * items)
         if users > len(self._heads):
             self.last_active = yield from copied(self.last_active, 2 * users)
+            self.reshaped = yield from copied(self.reshaped, 2 * users)
             self._heads = yield from copied(self._heads, 2 * users)
 
     def reserve_events(self, events: Events) -> Steps[None]:
@@ -90,6 +98,25 @@ class Facts:
         users, times = columns["users"][span], columns["times"][span]
         received = math.inf if events.received is None else events.received
         return note_times(users, times, self.last_active, self.clock, step, received)
+
+    def slots_for(self, users: list[str], items: list[str]) -> tuple[Array, Array]:
+        """For ids that need not be in any stored event. There must be room for them."""
+        free_items = self.items.free[-len(items) :]
+        slots = self.users.add_all(users), self.items.add_all(items)
+        self.reopen(free_items)
+        return np.array(slots[0], np.int32), np.array(slots[1], np.int32)
+
+    def time_of(self, user: int) -> float:
+        """The present, or the user's latest event if that is ahead of it."""
+        return max(self.present, float(self.last_active[user]))
+
+    def account_of(self, user: str) -> str:
+        """The id that a guest has been merged into, or else the id itself."""
+        return user if (slot := self.users.find(user)) is None else self.users.names[slot]
+
+    def is_erased(self, user: str, time: float) -> bool:
+        """Whether what a user did at this time has been erased since."""
+        return bool(self.duplicates.erasures) and time <= self.duplicates.erased_at("user", user)
 
     def catalogues(self) -> list[Catalogue]:
         return [self.catalogue, self.sync.draft] if self.sync else [self.catalogue]
@@ -142,6 +169,7 @@ class Facts:
 
     def drop_events(self, positions: Array) -> None:
         columns = self.events.columns
+        self.reshaped[columns["users"][positions]] = True
         columns["users"][positions] = GONE
         np.subtract.at(self.type_counts, columns["types"][positions], 1)
         np.subtract.at(self.item_counts, columns["items"][positions], 1)
@@ -162,6 +190,8 @@ class Facts:
 
     def drop_user(self, user: int) -> None:
         self.drop_events(self.positions_of(user))
+        self.impressions.drop_user(user)
+        self.experiments.drop_user(self.users.names[user])
         self._release(user)
 
     def move_user(self, guest: int, user: int) -> None:
@@ -169,6 +199,8 @@ class Facts:
         if len(chain := self._chain(guest)):
             self.events.columns["users"][self._held(chain)] = user
             self._links[chain[-1]], self._heads[user] = self._heads[user], self._heads[guest]
+        self.impressions.move(guest, user)
+        self.reshaped[user] = True
         self.add_guests(user, self._release(guest))
 
     def add_guests(self, user: int, names: list[str]) -> None:

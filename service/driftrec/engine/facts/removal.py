@@ -41,6 +41,8 @@ def merge(facts: Facts, record: Merge, tell: Listener) -> Steps[str | None]:
     if guest is not None and users.names[guest] != record.guest:
         return f"{record.guest!r} was already merged into another user"
     user = users.add(record.into)
+    facts.experiments.drop_user(record.guest, heir=users.names[user])
+    yield from facts.impressions.reserve(len(users.names), 0)
     facts.last_active[user] = max(facts.last_active[user], facts.present)
     if guest is None:
         facts.add_guests(user, [record.guest])
@@ -71,6 +73,7 @@ def erase_user(facts: Facts, record: EraseUser, tell: Listener) -> Steps[str | N
             )
         yield from drop_users(facts, np.array([user]), tell)
     for name in names:
+        facts.experiments.drop_user(name)
         facts.duplicates.note_erasure("user", name, record.time)
     return None
 
@@ -95,6 +98,7 @@ def drop_items(facts: Facts, items: list[int], parts: list[Array], tell: Listene
     for span in spans(len(items), _ERASED_A_STEP // 8):
         facts.forget_items(items[span])
         yield
+    yield from facts.impressions.drop_items(items)
     columns, told = facts.events.columns, np.full(len(facts.users.names), -1, np.int32)
     for positions in parts:
         for span in spans(len(positions), _ERASED_A_STEP):

@@ -14,6 +14,7 @@ from driftrec.engine.facts.events import DTYPES, GONE, MAY_BE_SHORT, EventTable
 from driftrec.engine.facts.facts import Facts
 from driftrec.engine.facts.ids import Ids
 from driftrec.engine.facts.sync import Sync
+from driftrec.engine.facts.traffic import estimate_traffic, load_traffic, save_traffic
 from driftrec.engine.snapshot import as_lines, from_lines, prefixed, under
 from driftrec.errors import StoredDataError
 from driftrec.kernels.arrays import Array, copied, copy_of, finish, spans, zeros
@@ -21,6 +22,7 @@ from driftrec.kernels.bitmaps import bitmap_of, slots_of, words_for
 from driftrec.kernels.recent import GENERATION, add_new
 from driftrec.schema.events import REQUIRED
 from driftrec.schema.items import Item
+from driftrec.schema.origins import SERIAL_BITS
 from driftrec.schema.properties import Kind
 
 _TERMS = f"terms_{terms.VERSION}"  # kept only to make a start quick
@@ -48,6 +50,7 @@ def save_facts(facts: Facts, still_read: Sequence[Array]) -> dict[str, Array]:
         "guests": as_lines(facts.guests.items()),
         **_save_catalogue(facts.catalogue, len(facts.items.names)),
         **prefixed("sync", _save_sync(facts)),
+        **prefixed("traffic", save_traffic(facts)),
         "variants": as_lines(facts.variants.items()),
         "clock": facts.clock.copy(),
         "type_counts": facts.type_counts.copy(),
@@ -71,6 +74,8 @@ def load_facts(arrays: dict[str, Array]) -> Facts:
     blank_items = [slot for slot, name in enumerate(facts.items.names) if not name]
     _load_catalogue(facts.catalogue, arrays, blank_items)
     _load_sync(facts, under("sync", arrays), blank_items)
+    if traffic := under("traffic", arrays):
+        load_traffic(facts, traffic)
     facts.variants = dict(from_lines(arrays.get("variants", as_lines([])), tuple[str, int]))
     for name, slot in facts.variants.items():
         facts.items.point(name, slot)
@@ -160,7 +165,8 @@ def _load_events(arrays: dict[str, Array]) -> EventTable:
         if name in events.labels:
             ids = events.labels[name] = Ids(from_lines(arrays[name], str), name not in REQUIRED)
             least = GONE if name == "users" else 0
-            if len(column) and not least <= column.min() <= column.max() < len(ids.names):
+            most = len(ids.names) << SERIAL_BITS * (name == "recommendations")
+            if len(column) and not least <= column.min() <= int(column.max()) < most:
                 raise StoredDataError("the snapshot's events name an id that it does not hold")
     return events
 
@@ -181,4 +187,4 @@ def estimate_facts(facts: Facts) -> int:
         for values in texts
         if (sample := list(islice(reversed(values), 100)))
     )
-    return columns + text + min(2 * GENERATION, events.length) * 8
+    return columns + text + estimate_traffic(facts) + min(2 * GENERATION, events.length) * 8

@@ -17,9 +17,10 @@ from driftrec.engine.queries.reasons import reasons_for
 from driftrec.engine.queries.rules import Caps, Ranked, Ranking
 from driftrec.models.base import MOST_NEW
 from driftrec.schema.lists import Entry, Listing, ListRequest
+from driftrec.schema.origins import Origin, list_id
 
 
-def make_list(facts: Facts, learner: Learner, request: ListRequest) -> Listing:
+def make_list(facts: Facts, learner: Learner, request: ListRequest, origin: Origin) -> Listing:
     listed = read_cursor(request.cursor, len(facts.items.names)) if request.cursor else NONE
     selection, n = select(facts, learner, request, listed), request.n
     ranking, caps = Ranking(facts, learner, request.boost), Caps(facts, request.max_per, listed)
@@ -46,7 +47,8 @@ def make_list(facts: Facts, learner: Learner, request: ListRequest) -> Listing:
         user=request.user,
         items=entries,
         source="model" if ranking.is_personal else "trending",
-        model=request.model,
+        model=origin.model,
+        recommendation=list_id(origin, request.user, [entry.item for entry in entries]),
         next=write_cursor(listed, slots) if has_more else None,
     )
 

@@ -1,8 +1,9 @@
-"""A shop's rules for the order of a list: boosts, and caps on the entries that share a value."""
+"""Rules for the order of a list: boosts, ignored items, and caps on entries that share a value."""
 
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,11 @@ from driftrec.schema.filters import Boost, Cap
 
 Ranked = tuple[list[int], list[float]]  # slots and scores, best first
 
+_FORGIVEN, _FEWEST_IGNORED, _SINKING = 2.0, 3.0, 0.5  # ten impressions cost 32 places
+
 
 class Ranking:
-    """The model's best items of a selection, under the boosts."""
+    """The model's best items of a selection, under the boosts and the user's impressions."""
 
     def __init__(self, facts: Facts, learner: Learner, boosts: Sequence[Boost] | None) -> None:
         self.is_personal = False
@@ -30,6 +33,21 @@ class Ranking:
         ]
 
     def __call__(self, selection: Selection, n: int) -> Ranked:
+        """An ignored item sinks by places, since models' scores differ in scale."""
+        facts, user = self._facts, selection.user
+        if facts.impressions.is_empty or user < 0:
+            return self._boosted(selection, n)
+        if not (ignored := facts.impressions.counts_of(user, facts.time_of(user), _FEWEST_IGNORED)):
+            return self._boosted(selection, n)
+        slots, scores = self._boosted(selection, n + len(ignored) if n else 0)
+        places = [
+            place + _SINKING * max(0.0, ignored.get(slot, 0.0) - _FORGIVEN) ** 2
+            for place, slot in enumerate(slots)
+        ]
+        order = sorted(range(len(slots)), key=places.__getitem__)[:n]
+        return [slots[x] for x in order], list(accumulate((scores[x] for x in order), min))
+
+    def _boosted(self, selection: Selection, n: int) -> Ranked:
         if not self._boosts:
             items, scores, self.is_personal = self._learner.best(selection, n)
             return items.tolist(), scores.tolist()
