@@ -1,8 +1,9 @@
 """What a catalogue adds to `blend`.
 
-python -m loadtest.content LOGS [--only accuracy new_items alike guest]
+python -m loadtest.content LOGS [--only accuracy new_items alike guest sentences]
 
 LOGS is the folder that docs/quality.md describes. `alike` needs the `bench` extra.
+`sentences` runs only when named. It needs onnxruntime, tokenizers and huggingface_hub.
 """
 
 import argparse
@@ -56,6 +57,33 @@ def accuracy(folder):
         others = [replayed(with_catalogue(log, each))[0] for each in (titles_only(file), shuffled)]
         changes = (f"{each / plain - 1:+.1%}" for each in (ndcg, *others))
         row(name_of(path), f"{plain:.4f}", *changes, f"{rate / plain_rate:.0%}")
+
+
+def embedded(texts, model="Xenova/all-MiniLM-L6-v2"):
+    from huggingface_hub import hf_hub_download
+    from onnxruntime import InferenceSession
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json"))
+    session = InferenceSession(hf_hub_download(model, "onnx/model.onnx"))
+    for text in texts:
+        ids = np.array([[id_ for id_ in tokenizer.encode(text or "").ids if id_]])  # 0 pads
+        given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
+        vector = session.run(None, given)[0][0].mean(axis=0)
+        yield (vector / np.linalg.norm(vector)).tolist()
+
+
+def sentences(folder):
+    """What a pretrained model's embedding of each title adds to the plain words."""
+    heading("Log", "Over titles alone", "Over the whole catalogue")
+    for path, name in CATALOGUES.items():
+        log, file = log_at(folder / path), catalogue_at(folder / name)
+        vectors, changes = {"embedding": list(embedded(file.fields["title"]))}, []
+        for plain in titles_only(file), file:
+            rich = replace(plain, fields=plain.fields | vectors)
+            before, after = (replayed(with_catalogue(log, each))[0] for each in (plain, rich))
+            changes.append(f"{after / before - 1:+.1%}")
+        row(name_of(path), *changes)
 
 
 def taught(log, items, rows=slice(None)):
@@ -156,10 +184,10 @@ def guest(folder):
 
 
 def main():
-    parts = {part.__name__: part for part in (accuracy, new_items, alike, guest)}
+    parts = {part.__name__: part for part in (accuracy, new_items, alike, guest, sentences)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("logs", type=Path)
-    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts)[:-1])
     flags = parser.parse_args()
     for name in flags.only:
         print(f"\n## {name}\n", flush=True)

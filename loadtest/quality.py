@@ -49,7 +49,8 @@ def log_at(path):
 
 
 def name_of(path):
-    return "ml-latest-small" if str(path).endswith(FILMS) else Path(path).name.partition(".")[0]
+    name = Path(path).name.partition(".")[0]
+    return Path(path).parent.name if name == "ratings" else name
 
 
 def taught(log, model="blend", rows=slice(None)):

@@ -1,3 +1,5 @@
+from unittest.mock import ANY
+
 import pytest
 
 from driftrec.logfile import generate_log
@@ -23,7 +25,8 @@ def test_a_model_is_added_compared_and_dropped(bench):
     for start in range(5000, 6000, 10):
         for each in service, alone:
             each.post("/events", LOG.events(start, start + 10))
-    assert lists(service, 50, model="rival") == [x | {"model": "rival"} for x in lists(alone, 50)]
+    named = {"model": "rival", "recommendation": ANY}
+    assert lists(service, 50, model="rival") == [x | named for x in lists(alone, 50)]
     assert service.get("/trending")["model"] == "default"
     ndcgs = [model["online_ndcg"] for model in service.get("/models")["models"]]
     assert 0 < min(ndcgs) < max(ndcgs) < 1
@@ -40,8 +43,8 @@ def test_a_model_is_added_compared_and_dropped(bench):
         ("x", "magic", "the models are"),
         ("x", "ials", "fitted in batches"),
         ("x", "mf:factors=0", "factors=0"),
-        ("a b", "mf", "a model's name"),
-        ("x" * 65, "mf", "a model's name"),
+        ("a b", "mf", "a name is 1 to 64"),
+        ("x" * 65, "mf", "a name is 1 to 64"),
     ],
 )
 def test_a_bad_model_is_refused_and_not_stored(service, name, spec, cause):

@@ -126,8 +126,8 @@ def test_an_export_restores_an_empty_service(driftrec, bench):
     sent = driftrec("send", "facts.jsonl.gz", "--url", second.url).out
     assert sent == "Sent 2,001 events, 2 items and 1 merge.\n"
     exported = gzip.decompress(Path("facts.jsonl.gz").read_bytes()).decode()
-    *again, _upload, _end = driftrec("export", "-", "--url", second.url).out.splitlines()
-    assert again == exported.splitlines()[:-1]
+    again = driftrec("export", "-", "--url", second.url).out.splitlines()
+    assert again[:-3] + again[-2:-1] == exported.splitlines()[:-1]  # less the restore's own upload
     assert (
         driftrec("models", "build", "default", "mf", "--url", first.url).out
         == "default is now mf.\n"

@@ -59,6 +59,7 @@ def test_the_pruned_scan_equals_sorting_everything(seed):
     own_bases = random.integers(-90, 90, len(own_items)).astype(np.float32)
     among = random.permutation(count)[: count // 2 * (seed % 2)].astype(np.int32)
 
+    known[own_items[takers[own_items] == 0]] = True  # put forward for their content
     bases = 2 * scorer.priors
     bases[own_items] = own_bases
     scores = bases + scorer.vectors @ scorer.query_vector[0]

@@ -192,3 +192,18 @@ def test_other_recommenders_catalogues(saved, content):
     item = by_id(saved, content)["1"]
     assert (item["categories"], item["published"]) == (["a", "b"], 1706659200)
     assert "Fine" in (item.get("description"), item.get("title"))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "item,title,price\na,Tea,2\nb,Jam,\nTotal,,2\n",
+        '{"item": "a", "title": "Tea", "price": 2,}\n{"item": "b", "title": "Jam", "price": NaN}\n',
+    ],
+    ids=["a row of totals", "lax JSON"],
+)
+def test_what_spreadsheets_and_scripts_add_is_no_item_or_value(saved, content):
+    assert read_catalogue(saved(content)).items == [
+        {"item": "a", "title": "Tea", "properties": {"price": 2}},
+        {"item": "b", "title": "Jam"},
+    ]

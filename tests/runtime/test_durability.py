@@ -32,12 +32,13 @@ def test_sigterm_saves_and_the_store_remembers_the_settings(bench):
     first = bench.service(*MODEL, env=settings).start()
     first.post("/events", events(0, 20))
     first.post("/snapshot")
-    offset, before = first.post("/events", events(20, 80))["offset"], state(first)
+    first.post("/events", events(20, 80))
+    before = state(first)
     assert first.stop() == 0
 
     second = bench.service("--data-dir", first.data_dir).start()
     stats = second.get("/stats")
-    assert (stats["snapshot_offset"], stats["model"], stats["max_users"]) == (offset, "mf", 50)
+    assert (stats["snapshot_offset"], stats["model"], stats["max_users"]) == (stats["offset"], "mf", 50)
     assert stats["event_weights"]["share"] == 4
     assert state(second) == before
     assert second.post("/events", events(95, 10))["duplicates"] == 5

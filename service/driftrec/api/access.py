@@ -1,10 +1,11 @@
 """Who may call: keys, tokens, and with no keys, only programs and pages of this machine."""
 
+import re
 from collections.abc import Callable, Coroutine
 from functools import lru_cache
 from hashlib import sha256
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import urlsplit
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -14,6 +15,7 @@ from driftrec.api.tokens import Tokens
 from driftrec.runtime.settings import Settings, is_loopback
 
 NONE, TOKEN, API, ADMIN = range(4)  # each level opens the routes of those before it
+_TOKEN = re.compile(rb"(?:^|&)token=([^&]*)")
 
 
 class Access:
@@ -36,11 +38,7 @@ class Access:
         if self._levels and (level := self._levels.get(sha256(key).digest())):
             return level
         if not key and scope["path"] == "/events":  # a page's beacon can set no header
-            key = (
-                dict(parse_qsl(scope["query_string"])).get(b"token", b"")
-                if scope["query_string"]
-                else b""
-            )
+            key = given[1] if (given := _TOKEN.search(scope["query_string"])) else b""
         if key.count(b".") == 2:
             scope["user"] = self._tokens.user_of(key)
             self._tokens.charge(scope["user"], 1)

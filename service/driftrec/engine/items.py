@@ -63,7 +63,7 @@ def end_sync(engine: "Engine", record: EndSync) -> Steps[str | None]:
     old, facts.catalogue, facts.sync = facts.catalogue, facts.sync.draft, None
     engine.close_catalogue()
     before, slots = {}, np.arange(len(facts.items.names))
-    for span in spans(len(slots), 10 * _VALUES_A_STEP):
+    for span in spans(len(slots), _VALUES_A_STEP):
         for slot in slots[span].tolist():
             ids = old.items.pop(slot, BLANK_ITEM).variants  # freeing them all at once would stall
             if ids != facts.catalogue.items.get(slot, BLANK_ITEM).variants:

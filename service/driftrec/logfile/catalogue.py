@@ -28,6 +28,7 @@ from driftrec.schema.roles import named
 from driftrec.schema.times import LATEST_EXPIRY
 from driftrec.schema.vocabulary import HIDING, ITEMS, SELLING_ANYWAY, STOCK_COUNTS, spelling
 
+_IS_TOTAL = "regexp_full_match(item, '(?i)(grand )?totals?:?')"  # a spreadsheet's last row
 _OPTION_NAME = re.compile(r"((?:option|attribute)\d+)name")  # as Shopify and WooCommerce have it
 
 
@@ -94,7 +95,9 @@ class _Reading:
         if named("user(id)?|customerid", table.plan.fields) and len(self._roles) == 1:
             raise InputError("this has users and no titles, so it is a log and not a catalogue")
         table.tidy_ids("item")
-        skipped = table.scalar("DELETE FROM cells WHERE item IS NULL")
+        untitled = " AND title IS NULL" * ("title" in self._roles)
+        is_total = f"{_IS_TOTAL} AND rowid = (SELECT max(rowid) FROM cells){untitled}"
+        skipped = table.scalar(f"DELETE FROM cells WHERE item IS NULL OR {is_total}")
         if not table.first("item", "true"):
             raise InputError("the file holds no items")
         items = self._cells("item", lambda texts: limits.parse_ids(texts, "item"))

@@ -1,12 +1,12 @@
 """Formats that name their own columns: JSON, Parquet and tables in memory."""
 
+import json
 import re
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from duckdb import DuckDBPyConnection
 
 from driftrec.errors import InputError
@@ -56,8 +56,10 @@ def _json_fields(db: DuckDBPyConnection, relation: str) -> list[Field]:
     [(structure,)] = db.execute(f"SELECT json_group_structure(json) {objects}").fetchall()
     if not (structure or "").startswith("{"):
         raise InputError("the file holds no valid JSON object with fields")
-    samples = [msgspec.json.decode(x) for (x,) in db.sql(f"{objects} LIMIT {SAMPLES}").fetchall()]
-    return fields_of([*samples, _blanked(msgspec.json.decode(structure))])
+    # Written out again by DuckDB, which also takes NaN and a comma too many.
+    texts = db.sql(f"SELECT json(json) {objects} LIMIT {SAMPLES}").fetchall()
+    samples = [json.loads(text) for (text,) in texts]
+    return fields_of([*samples, _blanked(json.loads(structure))])
 
 
 def _blanked(value: Any) -> Any:

@@ -158,8 +158,8 @@ def unlearn(state: Any, user: int, event: Event, pool: Pool) -> None:
     """
 
 
-def describe(state: Any, item: int, terms: Array, is_live: bool) -> None:
-    """Take an item's content, as a row of `kernels.terms`. `is_live` once any event is learned."""
+def describe(state: Any, item: int, terms: Array, known: int) -> None:
+    """Take an item's content, as a row of `kernels.terms`. `known` items have had an event."""
 
 
 def predict(state: Any, query: Query, item: int) -> float:

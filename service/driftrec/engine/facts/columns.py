@@ -279,12 +279,15 @@ class Lists(Texts):
         return [list(islice(members, length)) if has else None for length, has in lengths]
 
     def tidy(self) -> Steps[None]:
-        """Close the gaps in the pool, and keep room for the next changes."""
-        if 2 * self._gone <= self._used or self._gone < _ROWS_A_STEP // 16:
-            return
-        pool, used = zeros(self._pool.shape, np.int32), 0
+        is_wasteful, is_full = 2 * self._gone > self._used, self._used > 0.9 * self._pool.shape[1]
+        if self._used > _ROWS_A_STEP // 8 and (is_wasteful or is_full):
+            yield from self._repack()
+
+    def _repack(self) -> Steps[None]:
+        """A new pool with no gaps, and with room for the next changes."""
+        pool, used = zeros((2, 2 * (self._used - self._gone)), np.int32), 0
         starts = zeros(len(self.arrays["starts"]), np.int32)
-        for span in spans(len(starts), _ROWS_A_STEP):
+        for span in spans(len(starts), _ROWS_A_STEP // 4):
             lengths = self.arrays["lengths"][span].astype(np.int32)
             starts[span] = used + np.cumsum(lengths) - lengths
             members = self._pool[:, self._places(np.arange(span.start, span.stop))]
@@ -295,7 +298,7 @@ class Lists(Texts):
 
     def copy(self) -> Steps[Self]:
         twin = yield from super().copy()
-        twin._pool = self._pool[:, : self._used].copy()
+        yield from twin._repack()
         return twin
 
     def bytes_for(self, items: int) -> int:

@@ -166,14 +166,14 @@ def _unlearn(model: Any, common: CommonState, user: int, event: Event) -> None:
 
 @outlined
 def _describe(model: Any, common: CommonState, terms: Array, item: int) -> None:
-    describe(model, item, terms[item], common.counts[KNOWN] > 0)
+    describe(model, item, terms[item], common.counts[KNOWN])
 
 
 @threaded
 def describe_items(model: Any, common: CommonState, items: Array, terms: Array) -> None:
     """`terms` has a row for each of the items."""
     for row in range(len(items)):
-        describe(model, wide(items[row]), terms[row], common.counts[KNOWN] > 0)
+        describe(model, wide(items[row]), terms[row], common.counts[KNOWN])
 
 
 @outlined

@@ -17,5 +17,5 @@ BLEND = Model(
     BlendParams,
     new_state,
     shared_term=lambda state, item, others: shared_term(state.content.items, item, others),
-    layout=3,
+    layout=4,
 )

@@ -19,7 +19,8 @@ from driftrec.models.blend.features import COLUMN, COUNT_LANES, COUNTS, in_lanes
 
 _SAMPLED_HALF_LIVES = tuple(float(count.events) for count in COUNTS.values() if count.is_sampled)
 _PER_EVENT, _PER_SECOND, _ADDED, _FIRST, _SAMPLED = range(5)  # rows of `Activity.rules`
-_TIME, _TICKS, _TYPICAL = range(3)  # in `Activity.clock`
+_TIME, _TICKS, _TYPICAL, _ARRIVALS = range(4)  # in `Activity.clock`
+_FEW_ARRIVALS, _KNOWN_FOR_AN_ARRIVAL, _EVENTS_FOR_AN_ARRIVAL = 20, 20, 10
 _RING = 1 << 17
 _PER_SECOND_IN_4_DAYS = np.log(2) / (4 * DAY)  # turns that count into a rate
 
@@ -28,7 +29,7 @@ class Activity(NamedTuple):
     counts: PerItem
     stamps: PerItem  # the time and the ticks at which the counts were current
     totals: Fixed  # the counts of all items together
-    clock: Fixed  # the latest time, the events counted ("ticks"), and a typical item's count
+    clock: Fixed  # the time, the events counted ("ticks"), a typical count, and recent arrivals
     ring: Fixed  # the items of the latest ticks
     rules: Scratch
 
@@ -39,7 +40,7 @@ def new_activity() -> Activity:
         counts=zeros((0, COUNT_LANES)),
         stamps=zeros((0, 2), np.float64),
         totals=zeros((1, COUNT_LANES)),
-        clock=np.array([UNSET, 0, 0]),
+        clock=np.array([UNSET, 0, 0, 0]),
         ring=zeros(_RING, np.int32),
         rules=in_lanes([1 / events, 1 / seconds, added, first, is_sampled / is_sampled.sum()]),
     )
@@ -80,6 +81,7 @@ def count(activity: Activity, event: Event, influence: float, known: int) -> Non
         activity.ring[int(clock[_TICKS]) % _RING] = item
         ticks = influence if event.popularity_weight > 0 else 0.0
         clock[_TICKS] += ticks
+        clock[_ARRIVALS] = max(0.0, clock[_ARRIVALS] - ticks / _EVENTS_FOR_AN_ARRIVAL)
     for column in range(0, COUNT_LANES, WIDTH):
         left = _fading(activity, column, event.age, 1e9 if event.age else 0.0) * influence
         added = load(rules, (_ADDED, column)) * left * event.popularity_weight
@@ -90,6 +92,19 @@ def count(activity: Activity, event: Event, influence: float, known: int) -> Non
         store(activity.totals, (0, column), flushed(totals + added))
     activity.stamps[item, _TIME], activity.stamps[item, _TICKS] = clock[_TIME], clock[_TICKS]
     clock[_TYPICAL] = activity.totals[0, COLUMN.count_year] / known + 1
+
+
+@inlined
+def note_arrival(activity: Activity, item: int, known: int) -> bool:
+    """An item that joins the catalogue is news, unless a whole catalogue is being loaded."""
+    clock, has_counts = activity.clock, activity.stamps[item, _TIME] + activity.stamps[item, _TICKS]
+    if has_counts or clock[_ARRIVALS] >= _FEW_ARRIVALS + known / _KNOWN_FOR_AN_ARRIVAL:
+        return False
+    clock[_ARRIVALS] += 1
+    for column in range(0, COUNT_LANES, WIDTH):
+        store(activity.counts, (item, column), load(activity.rules, (_FIRST, column)))
+    activity.stamps[item, _TIME], activity.stamps[item, _TICKS] = clock[_TIME], clock[_TICKS]
+    return True
 
 
 @inlined

@@ -20,7 +20,7 @@ from driftrec.kernels.lanes import (
 from driftrec.kernels.ranking import refresh_bounds
 from driftrec.kernels.vectors import add_scaled, exp2, flushed, log2, prefetch_row
 from driftrec.models.base import Event, Pool, Query, describes, expects, learns, unlearns
-from driftrec.models.blend.activity import count, discount, now
+from driftrec.models.blend.activity import count, discount, note_arrival, now
 from driftrec.models.blend.content import at_resemblances, judge_fields
 from driftrec.models.blend.context import RECENCY_BUCKETS, recency_bucket
 from driftrec.models.blend.cooccurrence import count_pairs
@@ -226,13 +226,15 @@ def _borrow_vectors(state: BlendState, item: int) -> None:
 
 
 @describes(BlendState)
-def _describe(state: BlendState, item: int, terms: Array, is_live: bool) -> None:
+def _describe(state: BlendState, item: int, terms: Array, known: int) -> None:
     index = state.content.items
     is_first = not index.terms[item, 0] and not index.events[item]
-    set_terms(index, item, terms, is_live)
+    set_terms(index, item, terms, known > 0)
     if is_first and state.cooccurrence.masses[item] > 0:  # its first event came before its content
         index.events[item] = 1
         _borrow_vectors(state, item)
+    elif is_first and known and terms[0] and note_arrival(state.activity, item, known):
+        state.scorer.priors[item] = prior_of(state, item)
 
 
 @learns(BlendState)
