@@ -3,7 +3,7 @@
 python -m loadtest.content LOGS [--only accuracy new_items alike guest sentences]
 
 LOGS is the folder that docs/quality.md describes. `alike` needs the `bench` extra.
-`sentences` runs only when named. It needs onnxruntime, tokenizers and huggingface_hub.
+`sentences` runs only when named. It needs onnxruntime, tokenizers 1 and huggingface_hub.
 """
 
 import argparse
@@ -64,7 +64,7 @@ def embedded(texts, model="Xenova/all-MiniLM-L6-v2"):
     from onnxruntime import InferenceSession
     from tokenizers import Tokenizer
 
-    tokenizer = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json"))
+    tokenizer = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json")).compile()
     session = InferenceSession(hf_hub_download(model, "onnx/model.onnx"))
     for text in texts:
         ids = np.array([[id_ for id_ in tokenizer.encode(text or "").ids if id_]])  # 0 pads

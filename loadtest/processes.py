@@ -156,6 +156,30 @@ class Redis(Process):
         self.kill()
 
 
+class Cluster:
+    """Masters that share the slots evenly, each with so many replicas."""
+
+    def __init__(self, bench, masters, replicas, *flags):
+        own = ["--cluster-enabled", "yes", "--cluster-node-timeout", "1000", *flags]
+        own += ["--repl-diskless-sync-delay", "0"]
+        count = masters * (1 + replicas)
+        self.nodes = [bench.redis(*own, "--cluster-port", free_port()) for _ in range(count)]
+        addresses = [f"127.0.0.1:{node.port}" for node in self.nodes]
+        self.url = f"redis+cluster://{','.join(addresses)}"
+        create = ["redis-cli", "--cluster", "create", *addresses, "--cluster-yes"]
+        subprocess.run(
+            [*create, "--cluster-replicas", str(replicas)], check=True, capture_output=True
+        )
+        wait_until(
+            lambda: all(x.client.cluster("info")["cluster_state"] == "ok" for x in self.nodes)
+        )
+        wait_until(
+            lambda: all(x.client.info().get("master_link_status") != "down" for x in self.nodes)
+        )
+        self.client = redis.RedisCluster("127.0.0.1", self.nodes[0].port, protocol=2)
+        bench.callback(self.client.close)
+
+
 class Bench(ExitStack):
     """Makes processes, each with a folder of its own, and ends them all on leaving."""
 
@@ -180,6 +204,9 @@ class Bench(ExitStack):
 
     def redis(self, *flags, **options):
         return self._own(Redis, *flags, **options).start()
+
+    def cluster(self, *flags, masters=3, replicas=0):
+        return Cluster(self, masters, replicas, *flags)
 
     def sentinel(self, master, quorum, **options):
         config = self._folder / f"sentinel-{free_port()}.conf"

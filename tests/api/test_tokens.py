@@ -11,6 +11,7 @@ SECRET, SITE = "s" * 32, "https://shop.test"
 OPEN = {("post", x) for x in ("/events", "/recommend", "/recommend/batch")}
 OPEN |= {("get", x) for x in ("/recommend/{user}", "/similar/{item}", "/trending")}
 NUMBERS = itertools.count()
+UNSIGNED = base64.urlsafe_b64encode(b'{"alg": "none"}').decode()
 
 
 @pytest.fixture(scope="module")

@@ -51,7 +51,7 @@ def test_histories_match_sorted_lists_through_growth_and_reuse(items, late_share
         assert 16 * histories.used_lines[0] <= needed <= len(histories.cells)
         own[user].append(position)
         if position % 9001 == 9000:
-            kernels.forget(histories, user)
+            kernels.forget(histories, np.array([user], np.int32))
             own[user] = []
     sizes = []
     for user in range(users):

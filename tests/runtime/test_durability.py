@@ -38,7 +38,11 @@ def test_sigterm_saves_and_the_store_remembers_the_settings(bench):
 
     second = bench.service("--data-dir", first.data_dir).start()
     stats = second.get("/stats")
-    assert (stats["snapshot_offset"], stats["model"], stats["max_users"]) == (stats["offset"], "mf", 50)
+    assert (stats["snapshot_offset"], stats["model"], stats["max_users"]) == (
+        stats["offset"],
+        "mf",
+        50,
+    )
     assert stats["event_weights"]["share"] == 4
     assert state(second) == before
     assert second.post("/events", events(95, 10))["duplicates"] == 5

@@ -32,12 +32,11 @@ class InRedis:
         return store
 
     def end_pause(self):
-        self.client.delete(f"{self.prefix}:pause")
+        self.client.delete(f"{self.prefix}:pause", f"{{{self.prefix}}}:pause")
 
     def stored_bytes(self):
-        return b"".join(
-            self.client.dump(key) or b"" for key in self.client.keys(f"{self.prefix}:*")
-        )
+        keys = self.client.scan_iter(f"*{self.prefix}*")
+        return b"".join(self.client.dump(key) or b"" for key in keys)
 
 
 @pytest.fixture(scope="module")
@@ -50,12 +49,22 @@ def in_redis(shared_redis):
     return InRedis(shared_redis)
 
 
+@pytest.fixture(scope="module")
+def shared_cluster(needs_redis, module_bench):
+    return module_bench.cluster("--rdbcompression", "no", "--appendfsync", "no")
+
+
+@pytest.fixture
+def in_cluster(shared_cluster):
+    return InRedis(shared_cluster)
+
+
 @pytest.fixture
 def embedded(tmp_path):
     return Embedded(tmp_path)
 
 
-@pytest.fixture(params=["embedded", "in_redis"])
+@pytest.fixture(params=["embedded", "in_redis", "in_cluster"])
 def place(request):
     """Where a store lives. Opening it again is a restart."""
     return request.getfixturevalue(request.param)

@@ -8,7 +8,7 @@ import pytest
 
 from driftrec.engine.snapshot import Snapshot
 from driftrec.errors import UnavailableError
-from driftrec.store.base import ORIGIN, Index, Position
+from driftrec.store.base import ORIGIN, Bucket, Index, Position, StaleError
 from driftrec.store.codec import DamagedError, read_snapshot, write_snapshot
 
 pytestmark = pytest.mark.anyio
@@ -144,5 +144,49 @@ async def test_no_byte_of_a_trimmed_erasure_or_what_came_before_is_left(store, p
     middle = draw.choice(await read_all(store)).previous
     await save(store, head, floor=min(middle, erasure))
     await save(store, await append(store, b"public"), floor=erasure)
+    assert b"public" in place.stored_bytes()
+    assert b"secret" not in place.stored_bytes()
+
+
+async def test_an_entry_that_was_prepared_before_a_barrier_is_refused(store):
+    first = await append(store, b"a")
+    await store.append(b"b", first)
+    barrier = await store.append(b"c", first, is_barrier=True)
+    with pytest.raises(StaleError):
+        await store.append(b"d", first)
+    await store.append(b"e", barrier)
+    assert [entry.payload for entry in await read_all(store)] == [b"a", b"b", b"c", b"e"]
+
+
+async def test_parked_users_are_written_read_and_deleted_and_outlast_a_restart(place):
+    store = await place.open()
+    assert await store.read_users({1: ["ann"], 2: None}) == {1: (0, {}), 2: (0, {})}
+    many = {number: Bucket(0, {f"é {number}": b"\0%d" % number}) for number in range(500)}
+    assert await store.write_users(10, many)
+    assert await store.write_users(20, {1: Bucket(10, {"é 1": b"", "ann": b"a", "bob": b"b"})})
+    await store.close()
+    store = await place.open()
+    assert await store.read_users({1: ["bob", "é 1", "cy"]}) == {1: (20, {"bob": b"b"})}
+    found = await store.read_users(dict.fromkeys(many))
+    assert found.pop(1) == (20, {"ann": b"a", "bob": b"b"})
+    assert all(values == many[number].values for number, (_, values) in found.items())
+    await store.close()
+
+
+async def test_a_slow_writer_undoes_no_later_round_and_a_lost_round_is_noticed(store):
+    await store.write_users(20, {1: Bucket(0, {"ann": b"new", "bob": b""})})
+    assert await store.write_users(10, {1: Bucket(0, {"ann": b"old", "bob": b"old"})})
+    assert not await store.write_users(40, {1: Bucket(30, {"cy": b"c"})})
+    assert await store.read_users({1: None}) == {1: (20, {"ann": b"new"})}
+
+
+async def test_no_byte_of_an_erased_parked_user_is_left(store, place):
+    users = {
+        f"{word}-{n}": word.encode() * n for word in ("secret", "public") for n in range(1, 300)
+    }
+    await store.write_users(1, {0: Bucket(0, users)})
+    await save(store, await append(store, b"a", erases=True))
+    await store.write_users(2, {0: Bucket(1, {name: b"" for name in users if "secret" in name})})
+    await save(store, await append(store, b"b"))
     assert b"public" in place.stored_bytes()
     assert b"secret" not in place.stored_bytes()

@@ -77,7 +77,7 @@ async def test_options_of_the_url_cannot_change_the_replies(in_redis):
 @pytest.mark.anyio
 async def test_a_sharded_redis_gets_keys_with_one_hash_tag(bench, needs_redis, monkeypatch):
     """One node with all the slots has the same rule, though it owns up to being a cluster."""
-    monkeypatch.setattr("driftrec.store.redis.check_settings", lambda info: None)
+    monkeypatch.setattr("driftrec.store.redis.check_settings", lambda *_: None)
     redis = bench.redis("--cluster-enabled", "yes", "--cluster-port", free_port())
     redis.client.execute_command("CLUSTER ADDSLOTS", *range(16384))
     wait_until(lambda: redis.client.cluster("info")["cluster_state"] == "ok")

@@ -1,6 +1,7 @@
 """What may enter the log: nothing past a limit, and no id that has been erased."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -41,8 +42,9 @@ class _Quota:
 class Admission:
     """For the records of one log entry."""
 
-    def __init__(self, facts: Facts) -> None:
-        self._facts = facts
+    def __init__(self, facts: Facts, parked: Container[str] = ()) -> None:
+        """`parked` holds the ids that come back from the store with this entry."""
+        self._facts, self._is_stale = facts, partial(is_stale, facts, parked=parked)
         types = facts.types
         self._types = _Quota("type", MAX_TYPES, types.used - 1, lambda x: types.find(x) is not None)
         self._categories: _Quota | None = None
@@ -59,11 +61,11 @@ class Admission:
                     self._blank_erased(record)
             case ItemChanges(changes):
                 self._check_items(changes, reads_money=True)
-            case Merge() if is_stale(self._facts, record):
+            case Merge() if self._is_stale(record):
                 return Restore()
             case Restore():
                 items = [item for item in record.items if is_missing(self._facts, item["item"])]
-                merges = [merge for merge in record.merges if not is_stale(self._facts, merge)]
+                merges = [merge for merge in record.merges if not self._is_stale(merge)]
                 self._check_items(items, reads_money=False)
                 ignored = [x for x in record.ignored if not self._facts.is_erased(x.user, x.time)]
                 exposures = list(map(self._without_erased, record.exposures))

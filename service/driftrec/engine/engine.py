@@ -1,15 +1,16 @@
 """The fold: the one place where a record changes state."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from msgspec import UNSET, Struct, structs
 
-from driftrec.engine import traffic
+from driftrec.engine import parking, traffic
 from driftrec.engine.earnings.attribution import Attribution
 from driftrec.engine.facts import describe, removal
-from driftrec.engine.facts.events import Row
+from driftrec.engine.facts.events import Row, has_cells
 from driftrec.engine.facts.facts import Facts
 from driftrec.engine.facts.held import find_held
 from driftrec.engine.facts.retention import Limits, Retention
@@ -31,17 +32,22 @@ from driftrec.schema.records import (
     Configure,
     DropModel,
     EndBuild,
+    EndPark,
     EndSplit,
+    EndSweep,
     EndSync,
     EraseItem,
     EraseUser,
     ItemChanges,
     Merge,
+    Park,
     Record,
     Restore,
+    Retire,
     Served,
     Split,
     TokenSecret,
+    Unpark,
 )
 
 MAX_EVENTS = 2_000_000_000  # positions have 31 bits, and other replicas may be appending too
@@ -145,6 +151,16 @@ class Engine:
                 yield from traffic.note_served(facts, record)
             case TokenSecret(secret):
                 facts.token_secret = facts.token_secret or secret
+            case Park():
+                yield from parking.park(self, record)
+            case EndPark(round_):
+                yield from parking.end_round(facts.parking, round_)
+            case Unpark(values):
+                yield from parking.unpark(self, values)
+            case EndSweep(number):
+                facts.parking.sweeps_done = max(facts.parking.sweeps_done, number)
+            case Retire():
+                yield from parking.retire(self, record)
         if facts.catalogue.redescribed:  # an erased item's content goes with it
             yield from tell_of_content(self)
         if self.reclaiming.items and models.are_all_from(self.reclaiming.build):
@@ -175,15 +191,20 @@ class Engine:
         given = structs.asdict(wanted).items()
         return Configure(**{name: value for name, value in given if value != present[name]})
 
-    def reserve(self, users: int = 0, items: int = 0, events: Events | None = None) -> Steps[None]:
-        """Make room for this many more. It comes first, so that no reader meets a slot without."""
+    def reserve(
+        self, users: int = 0, items: int = 0, events: int = 0, uses: Callable[[str], bool] = bool
+    ) -> Steps[None]:
+        """Make room for this many more. It comes first, so that no reader meets a slot without.
+
+        `uses` says whether the events use an optional column.
+        """
         facts = self.facts
         columns, expiry = facts.events.columns, facts.catalogue.expiry
         users, items = users + len(facts.users.names), items + len(facts.items.names)
-        yield from self.models.reserve(users, items, len(events or ()))
+        yield from self.models.reserve(users, items, events)
         yield from facts.reserve(users, items)
         if events:
-            yield from facts.reserve_events(events)
+            yield from facts.reserve_events(events, uses)
         if facts.events.columns is not columns or facts.catalogue.expiry is not expiry:
             self.models.refresh()
 
@@ -213,7 +234,7 @@ class Engine:
         for span in spans(len(events), _ROWS_A_STEP):
             part = events if len(events) <= _ROWS_A_STEP else events.select(span)
             start, types = facts.events.length, facts.types.used
-            yield from self.reserve(len(part), len(part), part)
+            yield from self.reserve(len(part), len(part), len(part), partial(has_cells, part))
             self.lateness.late += facts.append(part, step)
             if facts.types.used > types:
                 self.models.refresh()
@@ -221,7 +242,7 @@ class Engine:
         self.lateness.events += len(events)
 
     def rebuild_if_late(self) -> Steps[None]:
-        if self.lateness.calls_for_build(self.facts.events.count):
+        if self.lateness.calls_for_build(self.facts.event_count):
             yield from self._rebuild_all()
 
     def close_catalogue(self) -> None:
@@ -253,6 +274,7 @@ class Engine:
         self.retention.sweep_soon()
         yield from self._retire()
         if changes.keys() & set(Weighting.__struct_fields__):
+            self.facts.parking.call_sweep()  # for what their events have earned
             yield from self._rebuild_all()
         if spec is not UNSET:
             yield from self.models.call_build(DEFAULT_NAME, spec, self.settings.weighting)

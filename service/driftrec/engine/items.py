@@ -106,5 +106,7 @@ def _link_variants(engine: "Engine", before: dict[int, tuple[str, ...]]) -> Step
             start = facts.events.length
             yield from engine.store(variants.copies_of(facts, positions[span]))
             yield from facts.events.copy_tags(positions[span], start)
-    yield from removal.drop_items(facts, list(absorbed), parts, engine.models.follow)
+    yield from removal.drop_items(facts, absorbed, parts, engine.models.follow)
+    engine.lateness.late += (parked := int(facts.item_counts[list(absorbed)].sum()))
+    engine.lateness.events += parked
     yield from engine.rebuild_if_late()

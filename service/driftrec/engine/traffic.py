@@ -83,7 +83,7 @@ def worth_storing(engine: "Engine", events: Events, signs: Array) -> Events:
     stored = sum(
         int(facts.type_counts[n]) for n, x in enumerate(names) if engine.sign_of(x) == SHOWN
     )
-    room = _ALWAYS_STORED + (facts.events.count - stored) // _OTHERS_FOR_ONE - stored
+    room = _ALWAYS_STORED + (facts.event_count - stored) // _OTHERS_FOR_ONE - stored
     return events.select((~is_shown | (np.cumsum(is_shown) <= room)).tolist())
 
 

@@ -5,7 +5,7 @@ from driftrec.kernels.arrays import finish
 from driftrec.schema.events import Events
 from driftrec.schema.filters import OneOf
 from driftrec.schema.lists import ListRequest
-from driftrec.schema.records import Configure, EraseItem, ItemChanges, Merge
+from driftrec.schema.records import Configure, EraseItem, ItemChanges, Merge, Park, Unpark
 
 
 def warm_up(spec: str) -> None:
@@ -24,4 +24,6 @@ def warm_up(spec: str) -> None:
     finish(engine.apply(Events(["b", "b"], ["y", "y"], [2.0, 3.0], ["impression", "purchase"])))
     finish(engine.attribution.refresh(engine.facts, engine.settings.weights))
     finish(engine.attribution.sums(engine.facts, 0, 1))
+    finish(engine.apply(Park(1, 0, ["b"])))
+    finish(engine.apply(Unpark(engine.facts.parking.leaving)))
     finish(engine.apply(EraseItem("y", 0.0)))  # most of the events, which compacts them

@@ -5,7 +5,7 @@ That is all that growth, snapshots and erasure need to know about a model. New r
 
 import math
 import mmap
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_type_hints
@@ -30,6 +30,7 @@ class Role(NamedTuple):
 
 
 Array = NDArray[Any]
+Allocator = Callable[[tuple[int, ...], DTypeLike], Array]  # of zeros
 Fixed = Annotated[Array, Role()]
 PerUser = Annotated[Array, Role("user")]
 PerItem = Annotated[Array, Role("item")]

@@ -347,12 +347,14 @@ def renumber(histories: Histories, first: int, stop: int, new_positions: Array) 
 
 
 @kernel
-def forget(histories: Histories, user: int) -> None:
+def forget(histories: Histories, users: Array) -> None:
     blocks = histories.blocks
-    for kind in range(blocks.shape[1]):
-        _release(histories, blocks[user, kind, FIRST_LINE], blocks[user, kind, LINES])
-        for field in range(3):
-            blocks[user, kind, field] = 0
+    for turn in range(len(users)):
+        user = users[turn]
+        for kind in range(blocks.shape[1]):
+            _release(histories, blocks[user, kind, FIRST_LINE], blocks[user, kind, LINES])
+            for field in range(3):
+                blocks[user, kind, field] = 0
 
 
 def _positions(histories: Histories, user: int, kind: int, most: int | None = None) -> Array:

@@ -21,13 +21,15 @@ def extend_chains(heads: Array, links: Array, users: Array, start: int, stop: in
 
 
 @kernel
-def walk_chain(links: Array, head: int, positions: Array) -> int:
-    """Fill in as many of a chain's positions as fit, and return the number of all."""
+def walk_chains(heads: Array, links: Array, users: Array, positions: Array) -> int:
+    """Fill in as many of these users' positions as fit, and return the number of all."""
     count = 0
-    while head:
-        if count < len(positions):
-            positions[count] = head - 1
-        head, count = links[head - 1], count + 1
+    for turn in range(len(users)):
+        head = heads[users[turn]]
+        while head:
+            if count < len(positions):
+                positions[count] = head - 1
+            head, count = links[head - 1], count + 1
     return count
 
 

@@ -4,15 +4,18 @@ import asyncio
 import logging
 import threading
 import time
+from pathlib import Path
 
 from driftrec.engine.engine import Engine
 from driftrec.engine.learners.build import Build
 from driftrec.engine.learners.learner import Learner
 from driftrec.errors import InputError, OverloadedError, UnavailableError
 from driftrec.kernels.arrays import Steps
+from driftrec.runtime.archive import archive_of
 from driftrec.runtime.memory import free_bytes
 from driftrec.runtime.replica import Replica
 from driftrec.runtime.snapshots import Snapshots
+from driftrec.runtime.stored_users import StoredUsers
 from driftrec.runtime.writer import Writer
 from driftrec.schema.fields import DEFAULT_NAME, MAX_BATCH
 from driftrec.schema.records import BuildModel, EndBuild
@@ -27,7 +30,15 @@ _GIB = 1 << 30
 
 
 class Builder:
-    def __init__(self, replica: Replica, writer: Writer, snapshots: Snapshots) -> None:
+    def __init__(
+        self,
+        replica: Replica,
+        writer: Writer,
+        snapshots: Snapshots,
+        users: StoredUsers,
+        folder: Path,
+    ) -> None:
+        self._users, self._folder = users, folder
         self._replica = replica
         self._writer = writer
         self._snapshots = snapshots
@@ -78,7 +89,7 @@ class Builder:
             except (UnavailableError, OverloadedError):
                 raise
             except Exception as error:
-                build.learner = None
+                build.learner = build.archive = None
                 cause = str(error) or repr(error)
                 self._failures[build] = f"{build.recipe.spec} could not be built: {cause}"
                 is_expected = isinstance(error, InputError | MemoryError)
@@ -93,6 +104,8 @@ class Builder:
             _check_room(build.estimate_bytes(engine.facts))
             await self._replica.compile(spec)
             log.debug("model %s: building %s", name, spec)
+            if build.journal.census:
+                build.archive = await archive_of(engine, build.journal, self._users, self._folder)
         while not build.is_dropped and engine is self._replica.engine:
             try:
                 await asyncio.to_thread(self._run, build, build.next_round(engine.facts))
@@ -105,7 +118,7 @@ class Builder:
                 await self._writer.submit(EndBuild(name, build.recipe.number))
             elif await self._replica.change(engine.models.take_over(name, build)):
                 self._snapshots.urgent |= build.journal.length > 0  # or a restart would build again
-                seconds, events = time.monotonic() - began, engine.facts.events.count
+                seconds, events = time.monotonic() - began, engine.facts.event_count
                 log.info("model %s: built %s from %d events in %.1f s", name, spec, events, seconds)
 
     def _run(self, build: Build, steps: Steps[Learner]) -> None:

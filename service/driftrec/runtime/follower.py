@@ -5,6 +5,7 @@ import logging
 
 from driftrec.errors import StoredDataError, UnavailableError
 from driftrec.runtime.counters import SharedCounters
+from driftrec.runtime.exporting import export
 from driftrec.runtime.replica import Replica
 from driftrec.runtime.settings import Settings
 from driftrec.runtime.snapshots import Snapshots
@@ -148,7 +149,7 @@ class Follower:
         try:
             path.parent.mkdir(0o700, parents=True, exist_ok=True)
             with path.open("wb") as file:
-                async for lines in self._replica.export():
+                async for lines in export(self._replica, None):
                     await asyncio.to_thread(file.write, lines)
         except OSError as error:
             log.error("the store wins, and this replica's facts could not be kept: %s", error)

@@ -28,6 +28,7 @@ _RATE_SECONDS = 5
 # Each is the field of /stats with that name.
 _GAUGES = {
     "events": "Events held",
+    "users_in_memory": "Users that are not parked in the store",
     "users": "Users held",
     "items": "Items held",
     "online_ndcg": "Rolling NDCG of sampled live events, ranked before they were learned",

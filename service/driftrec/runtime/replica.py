@@ -4,10 +4,8 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-
-import msgspec
 
 from driftrec.engine import saving
 from driftrec.engine.engine import Engine, Outcome
@@ -16,7 +14,6 @@ from driftrec.engine.warm_up import warm_up
 from driftrec.errors import UnavailableError
 from driftrec.kernels.arrays import Result, Steps
 from driftrec.schema.events import Events
-from driftrec.schema.exports import End
 from driftrec.schema.records import Record
 from driftrec.store.base import ORIGIN, LogEntry, Position
 from driftrec.store.codec import decode_entry
@@ -124,19 +121,6 @@ class Replica:
             if not self._whole or self.position == ORIGIN:
                 raise UnavailableError(self.trouble or "this replica is reloading")
             return await asyncio.to_thread(saving.capture, self.engine), self.position
-
-    async def export(self) -> AsyncIterator[bytes]:
-        """All the facts, as JSON Lines."""
-        encoder = msgspec.json.Encoder()
-        async with self.between_entries:
-            header, chunks = self.engine.export_header(), await self.finish(self.engine.export())
-        yield encoder.encode_lines([header])
-        count = 0
-        for rows in chunks:
-            yield encoder.encode_lines(rows)
-            count += len(rows)
-            await asyncio.sleep(0)
-        yield encoder.encode_lines([End(count)])
 
     async def change(self, steps: Steps[Result]) -> Result:
         """Run work that changes the engine, between two entries."""

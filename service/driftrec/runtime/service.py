@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Callable, Collection
 from typing import Any
 
 from msgspec import UNSET, structs
@@ -11,17 +12,21 @@ from driftrec import host_clock
 from driftrec.engine.earnings.reports import earnings
 from driftrec.engine.engine import Engine
 from driftrec.errors import ConflictError, DriftrecError, InputError, UnavailableError
+from driftrec.kernels.arrays import Result, Steps
 from driftrec.kernels.self_check import check_vector_operations
 from driftrec.models import DEFAULT_MODEL
 from driftrec.runtime.builder import Builder
 from driftrec.runtime.counters import SharedCounters
 from driftrec.runtime.follower import RETRY_SECONDS, Follower
 from driftrec.runtime.monitor import Monitor
+from driftrec.runtime.mover import Mover
 from driftrec.runtime.replays import Replays
 from driftrec.runtime.replica import Replica
 from driftrec.runtime.served import ServedLists
 from driftrec.runtime.settings import Settings
 from driftrec.runtime.snapshots import Snapshots
+from driftrec.runtime.stored_users import StoredUsers
+from driftrec.runtime.sweeper import Sweeper
 from driftrec.runtime.writer import Acknowledgement, Writer
 from driftrec.schema.event_types import DEFAULT_WEIGHTS
 from driftrec.schema.fields import DEFAULT_NAME
@@ -33,6 +38,7 @@ from driftrec.store.sqlite import SqliteStore
 log = logging.getLogger(__name__)
 
 AFTER_SECONDS = 2  # that a read waits for an offset
+_RECALL_SECONDS = 1
 _CONNECT_SECONDS = 15
 
 
@@ -45,9 +51,14 @@ class Service:
         self.replica = Replica()
         self.snapshots = Snapshots(self._store, self.replica, settings.snapshot_interval)
         self.follower = Follower(self._store, self.replica, self.snapshots, counters, settings)
-        self.writer = Writer(self._store, self.replica, self.snapshots)
+        self.users = StoredUsers(self._store, self.replica, settings.skip_lost_users)
+        self.writer = Writer(self._store, self.replica, self.snapshots, self.users)
+        self.mover = Mover(self.replica, self.writer, self.users, settings.users_in_memory)
+        self.sweeper = Sweeper(self.replica, self.writer, self.users)
         self.served = ServedLists(self.writer)
-        self.builder = Builder(self.replica, self.writer, self.snapshots)
+        self.builder = Builder(
+            self.replica, self.writer, self.snapshots, self.users, settings.data_dir
+        )
         self.replays = Replays(settings.max_replays, settings.max_upload_bytes)
         self.monitor = Monitor(counters, self.replica)
 
@@ -61,7 +72,8 @@ class Service:
                 for part in self.follower, self.writer, self.snapshots, self.monitor, self.served:
                     tasks.create_task(part.run())
                 await self._build_first(is_change)
-                tasks.create_task(self.builder.run())
+                for later in self.builder, self.mover, self.sweeper:
+                    tasks.create_task(later.run())
                 self.started.set()
         finally:
             await self._store.close()
@@ -109,6 +121,15 @@ class Service:
             await replica.wait_for(after, AFTER_SECONDS)
         return replica.engine
 
+    async def recall(self, users: Collection[str]) -> None:
+        """Have these users in memory, if they are known."""
+        if self.replica.engine.facts.perhaps_parked(users):
+            try:
+                async with asyncio.timeout(_RECALL_SECONDS):
+                    await self.mover.bring_back(users)
+            except TimeoutError:
+                raise UnavailableError("the store is too slow to give back a parked user") from None
+
     async def write(self, record: Record) -> Acknowledgement:
         """Return once the record is stored and learned."""
         self.check_ready()
@@ -120,19 +141,27 @@ class Service:
             raise ConflictError(receipt.conflict)
         return receipt
 
-    async def earnings(self, settles: bool = True) -> Engine:
-        """The engine, once its attribution has caught up with the facts."""
+    async def report(self, make: Callable[[Engine], Steps[Result]], settles: bool = True) -> Result:
+        """A report, made once the attribution has caught up with the facts."""
         if settles and self.served.has_exposures:
             await self.served.settle()
         engine = await self.read()
-        await self.replica.finish(engine.attribution.refresh(engine.facts, engine.settings.weights))
-        return engine
+
+        def refresh() -> Steps[None]:
+            return engine.attribution.refresh(engine.facts, engine.settings.weights)
+
+        await self.replica.finish(refresh())
+        if not engine.facts.parking.round:
+            return await self.replica.finish(make(engine))
+        async with self.replica.between_entries:  # or a user on the move is missed or counts twice
+            await self.replica.finish(refresh())
+            return await self.replica.finish(make(engine))
 
     async def stats(self) -> dict[str, Any]:
-        engine = await self.earnings(settles=False)
-        report = await self.replica.finish(
-            earnings(engine.facts, engine.attribution, self.served.lists, host_clock.now())
+        report = await self.report(
+            lambda x: earnings(x.facts, x.attribution, self.served.lists, host_clock.now()), False
         )
+        engine = self.replica.engine
         position, head = self.replica.position, self.snapshots.status.head
         newest = self.snapshots.newest
         return {
@@ -141,7 +170,7 @@ class Service:
             "earnings": report,
             "offset": str(position),
             "store": "redis" if self.settings.redis_url else "sqlite",
-            "store_error": self.replica.trouble or self.writer.failure,
+            "store_error": self.replica.trouble or self.writer.failure or self.mover.failure,
             "workers": self.settings.workers,
             **engine.settings.described(),
             "backlog": self.writer.backlog,

@@ -57,6 +57,8 @@ class Settings(BaseSettings):
     redis_prefix: str = Field(default="driftrec", min_length=1)
     snapshot_interval: float = Field(default=300, gt=0)
     skip_entries: Annotated[set[int], NoDecode, BeforeValidator(_split)] = set()
+    users_in_memory: int | None = Field(default=None, ge=1, lt=2**31)
+    skip_lost_users: bool = False
 
     # The store remembers these, so None means "as before".
     model: str | None = None

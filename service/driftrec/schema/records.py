@@ -4,6 +4,9 @@ Records are stored, so their tags and field names are a format: add fields with 
 never rename one. They are valid by the time they are made; the fold does not check them again.
 """
 
+from collections.abc import Iterable
+from itertools import chain
+
 from msgspec import UNSET, Struct, UnsetType
 
 from driftrec.schema.events import Events
@@ -128,6 +131,36 @@ class DropModel(Struct, tag="drop_model"):
     name: str
 
 
+class Park(Struct, tag="park"):
+    """Starts a round, in which these users move to the store."""
+
+    round: int
+    previous: int  # of two that follow the same round, the first counts
+    users: list[str]
+
+
+class EndPark(Struct, tag="end_park"):
+    """The store has the round."""
+
+    round: int
+
+
+class Unpark(Struct, tag="unpark"):
+    """It stands first in an entry whose records name parked users, so the fold reads no store."""
+
+    users: dict[str, bytes]  # as `engine/facts/parked.py` has them
+
+
+class EndSweep(Struct, tag="end_sweep"):
+    number: int
+
+
+class Retire(Struct, tag="retire"):
+    """The idlest of the parked users, who go while there are too many users."""
+
+    users: dict[str, float]  # the time of each one's last event; one who has had another stays
+
+
 Record = (
     Events
     | ItemChanges
@@ -144,4 +177,26 @@ Record = (
     | EndSplit
     | Served
     | TokenSecret
+    | Park
+    | EndPark
+    | Unpark
+    | EndSweep
+    | Retire
 )
+
+
+def users_in(record: Record) -> Iterable[str]:
+    """The ids whose facts a record reads or changes."""
+    match record:
+        case Events() | Retire():
+            return record.users
+        case Merge():
+            return record.guest, record.into
+        case EraseUser():
+            return (record.user,)
+        case Served():
+            return chain.from_iterable(each.users for each in record.exposures)
+        case Restore():
+            exposed = users_in(Served([], record.exposures))
+            return chain(*map(users_in, record.merges), (x.user for x in record.ignored), exposed)
+    return ()

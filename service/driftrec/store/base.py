@@ -1,6 +1,6 @@
-"""What a store does: it keeps one log of entries, and snapshots of the fold over that log."""
+"""What a store keeps: one log of entries, snapshots of the fold over it, and parked users."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import NamedTuple, Protocol
 
@@ -61,6 +61,17 @@ class Status(NamedTuple):
     paused: bool = False  # appends are refused while a replica may have more to put back
 
 
+class Bucket(NamedTuple):
+    """Some of the parked users whose ids have one hash."""
+
+    round: int  # the latest that has been written to it
+    values: dict[str, bytes]  # by id
+
+
+class StaleError(UnavailableError):
+    """An entry was prepared before a barrier in the log, and is not stored."""
+
+
 class StoreFullError(UnavailableError):
     """The store has no room, or only the room that snapshots need."""
 
@@ -93,13 +104,15 @@ class Store(Protocol):
         reserve: int = 0,
         draft: int = 0,
         erases: bool = False,
+        is_barrier: bool = False,
     ) -> Position:
         """Store an entry durably, at most once. One task appends at a time.
 
         It is refused if the log has not reached `after`, or is not empty when `after` is the
         origin, or if fewer than `reserve` bytes are free, of which a snapshot that is under way
         may have taken `draft`. Once an entry that `erases` is trimmed,
-        no byte of it or of any entry before it remains.
+        no byte of it or of any entry before it remains. If a barrier follows `after`, it raises
+        StaleError.
         """
 
     async def read(self, after: Position, wait: float = 0) -> list[LogEntry]:
@@ -121,6 +134,15 @@ class Store(Protocol):
         """Switch to this index, under the lease, and delete all that it leaves behind.
 
         With `restart` the whole log is dropped, and goes on from the index's floor.
+        """
+
+    async def read_users(self, wanted: Mapping[int, Sequence[str] | None]) -> dict[int, Bucket]:
+        """From each of these buckets, the values of these ids, or for None of all."""
+
+    async def write_users(self, round_: int, changes: Mapping[int, Bucket]) -> bool:
+        """Store a round durably, unless a later one is there. An empty value deletes its id.
+
+        Each bucket names the round that it must have by now. False says that one lacks it.
         """
 
 

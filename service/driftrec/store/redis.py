@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -14,16 +14,19 @@ from driftrec.store import redis_scripts as scripts
 from driftrec.store.base import (
     ORIGIN,
     READ_ENTRIES,
+    Bucket,
     Index,
     LeaseError,
     LogEntry,
     Position,
+    StaleError,
     Status,
     StoreFullError,
     check_format,
     check_room,
 )
-from driftrec.store.redis_client import cancellable, connect, follow_master
+from driftrec.store.redis_calls import WAIT, Command, call, calling, connection_of
+from driftrec.store.redis_client import Cluster, connect
 from driftrec.store.redis_server import (
     check_commands,
     check_settings,
@@ -31,22 +34,23 @@ from driftrec.store.redis_server import (
     keys_of,
     server_from,
 )
+from driftrec.store.redis_users import RedisUsers
 
 # An append waits behind at most one chunk. Just under 1 MiB, so Redis allocates no more than that.
 CHUNK_BYTES = 1_000_000
 _CHUNKS_A_READ = 4
 _BYTES_A_READ = _CHUNKS_A_READ * CHUNK_BYTES
 _READ_SECONDS, _LONGEST_READ_SECONDS = 2, 32
-_REPLICA_WAIT_MS = 1_000
 _ROLL_LOOKS = 40
 
 
 class RedisStore:
     def __init__(self, url: str, prefix: str) -> None:
-        self._clients = connect(url)
-        self._redis: Any = self._clients[0]
-        self._prefix = prefix
-        self._keys = keys_of(prefix)
+        self._servers = connect(url)
+        self._users = RedisUsers(self._servers, prefix)
+        self._is_cluster = isinstance(self._servers, Cluster)
+        self._prefix = f"{{{prefix}}}" if self._is_cluster else prefix
+        self._keys = keys_of(self._prefix)
         self._has_replica = False
         self._has_joined = False
         self._node_bytes = 4_096
@@ -55,25 +59,30 @@ class RedisStore:
         self._chunks_written = 0
         self._following: asyncio.Task[None] | None = None
 
+    @property
+    def _redis(self) -> Any:
+        """The client of the server that has the log."""
+        return self._servers.client_for(self._keys[0])
+
     async def open(self) -> None:
-        async with self._errors():
+        async with calling(self._servers):
             try:
-                check_settings(await self._redis.info())
+                check_settings(await self._redis.info(), self._is_cluster)
             except (exceptions.AuthenticationError, exceptions.ResponseError) as error:
                 raise InputError(f"Redis refused the login in the URL: {error}") from None
-            self._prefix = await choose_prefix(self._redis, self._prefix)
-            self._keys = keys_of(self._prefix)
+            if not self._is_cluster:
+                self._prefix = await choose_prefix(self._redis, self._prefix)
+                self._keys = keys_of(self._prefix)
             await check_commands(self._redis, self._prefix)
             with suppress(exceptions.ResponseError):  # hosted services often hide CONFIG
                 for size in (await self._redis.config_get("stream-node-max-bytes")).values():
                     self._node_bytes = int(size)
-        self._following = asyncio.create_task(follow_master(self._redis))
+        self._following = asyncio.create_task(self._servers.follow())
 
     async def close(self) -> None:
         if self._following:
             self._following.cancel()
-        for client in self._clients:
-            await client.aclose()
+        await self._servers.close()
 
     async def status(self) -> Status:
         reply, _ = await self._run_informed(scripts.STATUS, int(self._has_joined))
@@ -90,7 +99,7 @@ class RedisStore:
 
     async def call_roll(self) -> bool:
         key = f"{self._prefix}:roll"
-        async with self._errors():
+        async with calling(self._servers):
             await self._redis.set(key, "called", px=2 * scripts.ROLL_MS)
             for _ in range(_ROLL_LOOKS):
                 await asyncio.sleep(scripts.ROLL_MS / 1000 / _ROLL_LOOKS)
@@ -106,13 +115,16 @@ class RedisStore:
         reserve: int = 0,
         draft: int = 0,
         erases: bool = False,
+        is_barrier: bool = False,
     ) -> Position:
         # A trimmed entry stays in memory until its whole stream node goes. Padding ends the node.
         padding = bytes(self._node_bytes if erases else 0)
-        values = payload, padding, *after, reserve, draft
+        values = payload, padding, *after, reserve, draft, int(is_barrier)
         (verdict, *numbers), replicated = await self._run_informed(scripts.APPEND, *values)
         if verdict == b"full":
             check_room(numbers[0], reserve, "Redis")
+        if verdict == b"stale":
+            raise StaleError("users have been parked since the entry was prepared")
         if verdict != b"stored":
             raise UnavailableError("writes are paused while the replicas check Redis's log")
         if not replicated:
@@ -152,10 +164,10 @@ class RedisStore:
             for number, chunk in enumerate(_chunks(buffers)):
                 put, expire = ("HSET", key, number, chunk), ("PEXPIRE", key, scripts.LEASE_MS)
                 async with self._connection() as connection:
-                    await _call(connection, ("MULTI",), put, expire, ("EXEC",), *self._wait())
+                    await call(connection, ("MULTI",), put, expire, ("EXEC",), *self._wait())
                 self._chunks_written = number + 1
         except StoreFullError:
-            async with self._errors():
+            async with calling(self._servers):
                 await self._redis.unlink(key)
             raise
 
@@ -186,6 +198,12 @@ class RedisStore:
         if refusal:
             raise UnavailableError(f"the snapshot was not kept: {refusal.decode()}")
 
+    async def read_users(self, wanted: Mapping[int, Sequence[str] | None]) -> dict[int, Bucket]:
+        return await self._users.read(wanted)
+
+    async def write_users(self, round_: int, changes: Mapping[int, Bucket]) -> bool:
+        return await self._users.write(round_, changes)
+
     async def _renew(self, claim: str) -> None:
         while True:
             await asyncio.sleep(scripts.LEASE_MS / 4000)
@@ -195,12 +213,12 @@ class RedisStore:
     def _snapshot_key(self, name: str) -> str:
         return f"{self._prefix}:snapshot:{name}"
 
-    def _script(self, script: str, *values: Any, snapshots: Sequence[str] = ()) -> tuple[Any, ...]:
+    def _script(self, script: str, *values: Any, snapshots: Sequence[str] = ()) -> Command:
         keys = [*self._keys, *map(self._snapshot_key, snapshots)]
         return "EVAL", script, len(keys), *keys, *values
 
     async def _run(self, script: str, *values: Any, snapshots: Sequence[str] = ()) -> Any:
-        async with self._errors():
+        async with calling(self._servers):
             return await self._redis.execute_command(
                 *self._script(script, *values, snapshots=snapshots)
             )
@@ -211,24 +229,24 @@ class RedisStore:
         Also returns whether a replica has what it appended, if Redis has one.
         """
         async with self._connection() as connection:
-            [info] = await _call(connection, ("INFO",))
+            [info] = await call(connection, ("INFO",))
             run_id, free, self._has_replica = server_from(info)
             if not connection.is_connected:
                 raise exceptions.ConnectionError("the master has changed")
             wait = self._wait() if script is scripts.APPEND else []
             command = self._script(script, run_id, free, *values)
-            reply, *replicas = await _call(connection, command, *wait)
+            reply, *replicas = await call(connection, command, *wait)
         return reply, all(replicas)
 
-    def _wait(self) -> list[tuple[Any, ...]]:
-        return [("WAIT", 1, _REPLICA_WAIT_MS)] * self._has_replica
+    def _wait(self) -> list[Command]:
+        return [WAIT] * self._has_replica
 
     async def _fetch(self, *command: Any) -> Any:
         """A reply that may be large. Each one that runs out of time doubles that of the next."""
         async with self._connection() as connection:
             try:
                 async with asyncio.timeout(self._read_seconds):
-                    [reply] = await _call(connection, command, timeout=2 * _LONGEST_READ_SECONDS)
+                    [reply] = await call(connection, command, timeout=2 * _LONGEST_READ_SECONDS)
             except TimeoutError:
                 self._read_seconds = min(2 * self._read_seconds, _LONGEST_READ_SECONDS)
                 raise exceptions.TimeoutError("a read took too long") from None
@@ -237,37 +255,8 @@ class RedisStore:
 
     @asynccontextmanager
     async def _connection(self) -> AsyncIterator[Any]:
-        async with self._errors():
-            connection = await self._redis.connection_pool.get_connection()
-            try:
-                yield connection
-            except BaseException:
-                await connection.disconnect(nowait=True)  # replies may still be on their way
-                raise
-            finally:
-                await self._redis.connection_pool.release(connection)
-
-    @asynccontextmanager
-    async def _errors(self) -> AsyncIterator[None]:
-        try:
-            with cancellable():
-                yield
-        except exceptions.OutOfMemoryError as error:
-            raise StoreFullError("Redis is full: raise its maxmemory") from error
-        except (exceptions.RedisError, OSError) as error:
-            # Idle connections may lead to a master that Sentinel has since replaced.
-            with suppress(exceptions.RedisError, OSError):
-                await self._redis.connection_pool.disconnect(inuse_connections=False)
-            raise UnavailableError(f"Redis is unavailable: {error}") from error
-
-
-async def _call(connection: Any, *commands: tuple[Any, ...], **options: Any) -> list[Any]:
-    await connection.send_packed_command(connection.pack_commands(commands))
-    replies = [await connection.read_response(**options) for _ in commands]
-    for reply in replies:
-        if isinstance(reply, list) and reply and isinstance(reply[0], Exception):  # of an EXEC
-            raise reply[0]
-    return replies
+        async with calling(self._servers), connection_of(self._redis) as connection:
+            yield connection
 
 
 def _chunks(buffers: Sequence[memoryview]) -> Iterator[memoryview]:

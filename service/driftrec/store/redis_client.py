@@ -1,4 +1,4 @@
-"""A client for a Redis URL: plain, TLS, a Unix socket, or the master that Sentinels name."""
+"""The servers behind a Redis URL: one, the master that Sentinels name, or a cluster."""
 
 import asyncio
 import re
@@ -8,19 +8,97 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from redis.asyncio import Redis, RedisError, Sentinel, SentinelConnectionPool
+from redis.asyncio.cluster import ClusterNode, RedisCluster
 from redis.asyncio.connection import parse_url
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
+from redis.exceptions import AskError, RedisClusterException
 
 from driftrec.errors import InputError
 
-_SENTINEL = "+sentinel"
-_SENTINEL_PORT = 26379
+REDIS_ERRORS = RedisError, RedisClusterException, OSError
+_SENTINEL, _CLUSTER = "+sentinel", "+cluster"
+_PORT, _SENTINEL_PORT = 6379, 26379
 _SENTINEL_POLL_SECONDS = 0.25
 
 
-def connect(url: str) -> list[Redis]:
-    """The client, and after it any clients of Sentinels. The caller closes them all."""
+class Servers:
+    """One master, which has every key."""
+
+    def __init__(self, *clients: Redis) -> None:
+        """The master's client, and after it any clients of Sentinels."""
+        self._clients: dict[Any, Any] = dict(enumerate(clients))
+
+    async def find(self) -> None:
+        """Comes before `client_for`."""
+
+    def client_for(self, key: str) -> Any:
+        return self._clients[0]
+
+    async def redirect(self, command: tuple[Any, ...], refusal: Exception) -> Any:
+        """The reply to a command that a server has refused, if another one now has its key."""
+        raise refusal
+
+    async def doubt(self) -> None:
+        """After an error, since idle connections may lead to a master that has been replaced."""
+        for client in list(self._clients.values()):
+            with suppress(*REDIS_ERRORS):
+                await client.connection_pool.disconnect(inuse_connections=False)
+
+    async def follow(self) -> None:
+        """Keep asking any Sentinels: a replaced master goes on taking writes for seconds."""
+        pool = self._clients[0].connection_pool if 0 in self._clients else None
+        while isinstance(pool, SentinelConnectionPool):
+            await asyncio.sleep(_SENTINEL_POLL_SECONDS)
+            with suppress(*REDIS_ERRORS), cancellable():
+                if pool.master_address != await pool.get_master_address():  # type: ignore[no-untyped-call]
+                    await pool.disconnect()
+
+    async def close(self) -> None:
+        for client in self._clients.values():
+            await client.aclose()
+
+
+class Cluster(Servers):
+    """The library knows who has each key. Commands go by plain connections, as WAIT needs."""
+
+    def __init__(self, hosts: list[tuple[str, int]], options: dict[str, Any]) -> None:
+        super().__init__()
+        nodes = [ClusterNode(*host) for host in hosts]
+        self._cluster: Any = RedisCluster(
+            startup_nodes=nodes, dynamic_startup_nodes=False, **options
+        )
+        self._cluster.set_response_callback("HGETALL", lambda response, **_: response)
+        self._options = options
+        self._is_in_doubt = False
+
+    async def find(self) -> None:
+        await self._cluster.initialize()
+        if self._is_in_doubt:
+            self._is_in_doubt = False
+            await self._cluster.nodes_manager.initialize()
+
+    def client_for(self, key: str) -> Any:
+        node = self._cluster.get_node_from_key(key)
+        if node.name not in self._clients:
+            self._clients[node.name] = Redis(host=node.host, port=node.port, **self._options)
+        return self._clients[node.name]
+
+    async def redirect(self, command: tuple[Any, ...], refusal: Exception) -> Any:
+        if not isinstance(refusal, AskError):  # which MOVED is too
+            raise refusal
+        return await self._cluster.execute_command(*command)
+
+    async def doubt(self) -> None:
+        self._is_in_doubt = True
+        await super().doubt()
+
+    async def close(self) -> None:
+        await super().close()
+        await self._cluster.aclose()
+
+
+def connect(url: str) -> Servers:
     options: dict[str, Any] = {
         "retry": Retry(NoBackoff(), 0),  # a retry across a stall would append an entry twice
         "socket_timeout": 2,
@@ -29,6 +107,8 @@ def connect(url: str) -> list[Redis]:
     }
     try:
         url = re.sub(r"(?<=[?&])(protocol|decode_responses)=[^&]*&?", "", url)  # ours are needed
+        if urlsplit(url).scheme.endswith(_CLUSTER):
+            return _cluster(url, options)
         if urlsplit(url).scheme.endswith(_SENTINEL):
             clients = _through_sentinels(url, options)
         else:
@@ -39,20 +119,11 @@ def connect(url: str) -> list[Redis]:
         # The library's message may quote the password.
         raise InputError(
             "the Redis URL must look like redis://[user:password@]host[:port][/db], with rediss "
-            "for TLS, or redis+sentinel://[user:password@]host:port,host:port/master[/db]; "
+            "for TLS, or redis+sentinel://[user:password@]host:port,host:port/master[/db], or "
+            "redis+cluster://[user:password@]host:port,host:port; "
             "percent-encode the password, and check the names of any ?options"
         ) from None
-    return clients
-
-
-async def follow_master(client: Redis) -> None:
-    """Keep asking the Sentinels, if any: a replaced master goes on taking writes for seconds."""
-    pool: Any = client.connection_pool
-    while isinstance(client.connection_pool, SentinelConnectionPool):
-        await asyncio.sleep(_SENTINEL_POLL_SECONDS)
-        with suppress(RedisError, OSError), cancellable():
-            if pool.master_address != await pool.get_master_address():
-                await pool.disconnect()
+    return Servers(*clients)
 
 
 @contextmanager
@@ -75,22 +146,32 @@ def _check_database(url: str) -> None:
         int(parts.path.strip("/") or 0)
 
 
-def _through_sentinels(url: str, options: dict[str, Any]) -> list[Redis]:
+def _several(url: str, port: int, database: str) -> tuple[list[tuple[str, int]], dict[str, Any]]:
+    """The hosts and the options of a URL that names several servers."""
     parts = urlsplit(url)
     login, _, hosts = parts.netloc.rpartition("@")
-    master, _, database = parts.path.strip("/").partition("/")
-    scheme = parts.scheme.removesuffix(_SENTINEL)
+    scheme = parts.scheme.partition("+")[0]
     given: dict[str, Any] = {**parse_url(f"{scheme}://{login}@/{int(database or 0)}?{parts.query}")}
     if given.pop("connection_class", None):
         given["ssl"] = True
+    addresses = [urlsplit(f"//{host}") for host in hosts.split(",")]
+    return [(address.hostname or "", address.port or port) for address in addresses], given
+
+
+def _cluster(url: str, options: dict[str, Any]) -> Cluster:
+    hosts, given = _several(url, _PORT, urlsplit(url).path.strip("/"))
+    if given.pop("db") or not all(host for host, _ in hosts):
+        raise ValueError("a cluster has hosts, and only database 0")
+    return Cluster(hosts, options | given)
+
+
+def _through_sentinels(url: str, options: dict[str, Any]) -> list[Redis]:
+    master, _, database = urlsplit(url).path.strip("/").partition("/")
+    hosts, given = _several(url, _SENTINEL_PORT, database)
     if not master:
         raise ValueError("no master is named")
 
     to_sentinels = options | {key: given[key] for key in given if key.startswith("ssl")}
     to_sentinels |= {"password": given.pop("sentinel_password", None), "socket_timeout": 0.5}
-    addresses = [urlsplit(f"//{host}") for host in hosts.split(",")]
-    sentinel = Sentinel(
-        [(address.hostname or "", address.port or _SENTINEL_PORT) for address in addresses],
-        sentinel_kwargs=to_sentinels,
-    )
+    sentinel = Sentinel(hosts, sentinel_kwargs=to_sentinels)
     return [sentinel.master_for(master, **options | given), *sentinel.sentinels]

@@ -1,8 +1,8 @@
 """The steps that Redis must take atomically.
 
-Every script gets the same keys: the state (a hash of the format, the head and the index), the
-log (a stream), the lease, the pause, which holds off appends for as long as it exists, and the roll
-call, by which a process that starts learns whether others are running.
+Every script but the last gets the same keys: the state (a hash of the format, the head and the
+index), the log (a stream), the lease, the pause, which holds off appends for as long as it exists,
+and the roll call, by which a process that starts learns whether others are running.
 """
 
 from driftrec.store.base import FORMAT
@@ -14,7 +14,7 @@ COMMANDS = (
     *("INFO server", "TIME", "MULTI", "EXEC", "WAIT 0 1", "EVAL return 1 ?", "GET ?", "EXISTS ?"),
     *("SET ? 1 XX", "PTTL ?", "PEXPIRE ? 1", "PERSIST ?", "HGET ? a", "HMGET ? a", "HLEN ?"),
     *("XADD ? NOMKSTREAM * a 1", "XRANGE ? - +", "XREAD STREAMS ? 0", "XTRIM ? MINID 1"),
-    *("HSET ? a 1", "DEL ?", "UNLINK ?"),
+    *("HGETALL ?", "HSET ? a 1", "HDEL ? a", "DEL ?", "UNLINK ?"),
 )
 
 # A Redis that has restarted, failed over or been emptied may have lost entries. An append would
@@ -59,6 +59,7 @@ if paused == 1 then return {{'paused', 0, 0}} end
 if sequence < after or stamp < after_stamp or (after == 0 and sequence > 0) then
     return {{'moved', 0, 0}}
 end
+if after < tonumber(redis.call('HGET', state, 'barrier') or 0) then return {{'stale', 0, 0}} end
 
 -- A snapshot under way is filling its part of the reserve.
 if redis.call('EXISTS', lease) == 1 then reserve = reserve - tonumber(ARGV[8]) end
@@ -70,6 +71,7 @@ redis.call('XADD', log, digits(sequence + 1) .. '-0',
     'stamp', digits(now), 'previous', digits(stamp), 'payload', payload, 'padding', padding)
 redis.call('HSET', state,
     'format', {FORMAT}, 'sequence', digits(sequence + 1), 'stamp', digits(now))
+if ARGV[9] == '1' then redis.call('HSET', state, 'barrier', digits(sequence + 1)) end
 return {{'stored', sequence + 1, now}}
 """
 
@@ -99,7 +101,7 @@ if redis.call('HLEN', KEYS[6]) ~= tonumber(chunks) then return 'Redis lost part 
 
 if restart then
     redis.call('UNLINK', log)
-    redis.call('HSET', state, 'format', {FORMAT}, 'sequence', at, 'stamp', at_stamp)
+    redis.call('HSET', state, 'format', {FORMAT}, 'sequence', at, 'stamp', at_stamp, 'barrier', at)
 elseif at_stamp ~= digits(stamp) then
     local following = redis.call('XRANGE', log, digits(at + 1), digits(at + 1))[1]
     if not following or following[2][4] ~= at_stamp then return 'the log has moved from it' end
@@ -108,4 +110,18 @@ redis.call('HSET', state, 'index', index)
 redis.call('PERSIST', KEYS[6])
 redis.call('XTRIM', log, 'MINID', digits(floor + 1))
 for old = 7, #KEYS do redis.call('UNLINK', KEYS[old]) end
+"""
+
+# The key is a bucket of parked users, whose field '' holds its round. ARGV has the round that it
+# must have, the new round, and then each id and its value.
+WRITE_USERS = """
+local held = tonumber(redis.call('HGET', KEYS[1], '') or 0)
+if held < tonumber(ARGV[1]) then return 0 end
+if held > tonumber(ARGV[2]) then return 1 end
+for at = 3, #ARGV, 2 do
+    if ARGV[at + 1] == '' then redis.call('HDEL', KEYS[1], ARGV[at])
+    else redis.call('HSET', KEYS[1], ARGV[at], ARGV[at + 1]) end
+end
+redis.call('HSET', KEYS[1], '', ARGV[2])
+return 1
 """

@@ -39,10 +39,12 @@ def server_from(info: bytes) -> Server:
     return Server(field(b"run_id"), free, bool(has_replica))
 
 
-def check_settings(info: dict[str, Any]) -> None:
+def check_settings(info: dict[str, Any], is_cluster: bool) -> None:
     version = tuple(map(int, str(info["redis_version"]).split(".")[:2]))
-    if info.get("cluster_enabled") or version < (6, 2):
-        raise InputError("driftrec needs Redis 6.2 or later, or Valkey, with cluster mode off")
+    if version < (6, 2):
+        raise InputError("driftrec needs Redis 6.2 or later, or Valkey")
+    if info.get("cluster_enabled") and not is_cluster:
+        raise InputError("this Redis is in cluster mode, so begin its URL with redis+cluster://")
     if (policy := info.get("maxmemory_policy", "")).startswith("allkeys"):
         raise InputError(
             f"Redis's maxmemory-policy is {policy}, which may evict the log and the "

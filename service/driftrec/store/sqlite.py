@@ -2,7 +2,7 @@
 
 import asyncio
 import sqlite3
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -16,17 +16,21 @@ from driftrec.store.base import (
     FORMAT,
     ORIGIN,
     READ_ENTRIES,
+    Bucket,
     Index,
     LogEntry,
     Position,
+    StaleError,
     Status,
     check_format,
     check_room,
 )
 from driftrec.store.sqlite_files import Files, read_file, write_file
+from driftrec.store.sqlite_users import UserFile
 
 Result = TypeVar("Result")
 
+_USERS = "users.sqlite3"
 _PRAGMAS = """
     PRAGMA locking_mode = EXCLUSIVE;
     PRAGMA journal_mode = WAL;
@@ -56,6 +60,9 @@ class SqliteStore:
         self._thread = ThreadPoolExecutor(1, "sqlite")  # the connection's only user
         self._database: sqlite3.Connection
         self._files: Files
+        self._users: UserFile | None = None
+        self._user_reads, self._user_writes = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        self._barrier = 0
         self._has_joined = False
         self._head = ORIGIN
         self._index = Index()
@@ -65,6 +72,8 @@ class SqliteStore:
 
     async def open(self) -> None:
         await self._run(self._connect)
+        if (self._folder / _USERS).exists():
+            await self._in_thread(self._open_users, self._user_writes)
         self._last_erasure = self._head.sequence
         with suppress(UnavailableError):  # a full disk must not keep reads from starting
             await self._tidy()
@@ -72,7 +81,10 @@ class SqliteStore:
     async def close(self) -> None:
         await self._run(self._database.close)
         self._files.close()
-        self._thread.shutdown()
+        for thread in self._thread, self._user_reads, self._user_writes:
+            thread.shutdown()
+        if self._users:
+            self._users.close()
 
     async def status(self) -> Status:
         if self._has_joined:  # a snapshot that was deleted no longer counts, so another is taken
@@ -94,15 +106,20 @@ class SqliteStore:
         reserve: int = 0,
         draft: int = 0,
         erases: bool = False,
+        is_barrier: bool = False,
     ) -> Position:
         head = self._head
         if not head.covers(after) or after == ORIGIN != head:
             raise UnavailableError("the log is not where this process left it")
+        if after.sequence < self._barrier:
+            raise StaleError("users have been parked since the entry was prepared")
         self._files.check_in_place()
         check_room(self._files.free_bytes(), reserve, "the disk")
         position = Position(head.sequence + 1, max(int(host_clock.now() * 1e6), head.stamp + 1))
         if erases:
             self._last_erasure = position.sequence
+            if self._users:  # it may have to wait for a long write, and the entry need not
+                self._user_writes.submit(self._users.note_erasure)
 
         def insert() -> None:
             row = *position, head.stamp, payload
@@ -111,6 +128,7 @@ class SqliteStore:
 
         await self._run(insert)
         self._head, self._newest = position, LogEntry(position, head, payload)
+        self._barrier = position.sequence if is_barrier else self._barrier
         self._appended.set()
         return position
 
@@ -165,6 +183,24 @@ class SqliteStore:
         if restart:
             self._head = index.floor
         await self._tidy()
+        if self._users:
+            await self._in_thread(self._users.purge_if_due, self._user_writes)
+
+    async def read_users(self, wanted: Mapping[int, Sequence[str] | None]) -> dict[int, Bucket]:
+        if not (users := self._users):
+            return {number: Bucket(0, {}) for number in wanted}
+        return await self._in_thread(lambda: users.read(wanted), self._user_reads)
+
+    async def write_users(self, round_: int, changes: Mapping[int, Bucket]) -> bool:
+        self._files.check_in_place()
+        return await self._in_thread(
+            lambda: (self._users or self._open_users()).write(round_, changes), self._user_writes
+        )
+
+    def _open_users(self) -> UserFile:
+        self._users = users = UserFile(self._folder / _USERS)
+        self._files.watch(users.path)
+        return users
 
     def _connect(self) -> None:
         path = self._folder / "log.sqlite3"
@@ -236,5 +272,5 @@ class SqliteStore:
             raise UnavailableError(f"the embedded store failed: {error}") from error
         except sqlite3.DatabaseError as error:
             raise StoredDataError(
-                f"the log in {self._folder} is damaged ({error}); restore a backup"
+                f"the store in {self._folder} is damaged ({error}); restore a backup"
             ) from error

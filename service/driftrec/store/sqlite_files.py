@@ -18,7 +18,8 @@ class Files:
     """
 
     def __init__(self, database: Path, head: int) -> None:
-        self._inodes = {x: os.stat(x).st_ino for x in (str(database), f"{database}-wal")}  # noqa: PTH116
+        self._inodes: dict[str, int] = {}
+        self.watch(database)
         marker = database.with_name("head")
         with suppress(FileNotFoundError, ValueError):
             if (stored := int(marker.read_bytes())) > head:
@@ -29,6 +30,10 @@ class Files:
                 )
         self._marker = os.open(marker, os.O_WRONLY | os.O_CREAT, 0o600)
         self.note_head(head)
+
+    def watch(self, database: Path) -> None:
+        paths = str(database), f"{database}-wal"
+        self._inodes = self._inodes | {x: os.stat(x).st_ino for x in paths}  # noqa: PTH116
 
     def note_head(self, sequence: int) -> None:
         with suppress(OSError):  # the entry is stored all the same

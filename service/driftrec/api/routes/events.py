@@ -94,6 +94,7 @@ async def _from_browser(request: Request, holder: str, options: BatchOptions | N
         raise HTTPException(403, "a token cannot use the options of a batch")
     body = await read_body(request)
     payload, engine = parse_browser_payload(body, holder), await service_of(request).read()
+    await service_of(request).recall([holder])
     events = payload.events
     if len(events) > tokens.MAX_EVENTS:
         raise InputError(f"a token may send up to {tokens.MAX_EVENTS} events at once")

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
+from functools import partial
 from typing import Annotated, Any
 
 import msgspec
@@ -13,7 +14,7 @@ from driftrec import host_clock
 from driftrec.api.answers import NDJSON, Answer
 from driftrec.api.openapi import content, described, options_of
 from driftrec.api.parsing import parse_object, parse_query, read_body, service_of
-from driftrec.engine.earnings.reports import results, users_of
+from driftrec.engine.earnings.reports import outcomes_of, results, users_of
 from driftrec.engine.facts.experiments import Experiment
 from driftrec.errors import ConflictError, InputError
 from driftrec.kernels.arrays import Array
@@ -54,10 +55,7 @@ class Ended(Struct):
 async def get_experiments(request: Request) -> Answer:
     """The results of every experiment, running or ended."""
     service = service_of(request)
-    engine, found = await service.earnings(), []
-    for experiment in list(engine.facts.experiments.named.values()):
-        steps = results(experiment, engine.attribution.outcomes(experiment))
-        found.append(await service.replica.finish(steps))
+    found = [await service.replica.finish(results(*x)) for x in await service.report(outcomes_of)]
     return Answer(Experiments(found))
 
 
@@ -119,10 +117,10 @@ def _name(request: Request) -> str:
 
 
 async def _judged(request: Request) -> tuple[Experiment, Array]:
-    name, engine = _name(request), await service_of(request).earnings()
-    if (experiment := engine.facts.experiments.named.get(name)) is None:
+    name = _name(request)
+    if not (found := await service_of(request).report(partial(outcomes_of, name=name))):
         raise HTTPException(404, f"no experiment is named {name}")
-    return experiment, engine.attribution.outcomes(experiment)
+    return found[0]
 
 
 async def _lines(chunks: Iterator[list[dict[str, Any]]]) -> AsyncIterator[bytes]:

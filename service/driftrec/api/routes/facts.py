@@ -11,6 +11,7 @@ from driftrec import host_clock
 from driftrec.api.answers import NDJSON, Answer
 from driftrec.api.openapi import content, described
 from driftrec.api.parsing import parse_rows, path_id, read_body, service_of
+from driftrec.runtime import exporting
 from driftrec.schema.exports import Fact, parse_restore
 from driftrec.schema.fields import parse_id
 from driftrec.schema.items import ItemInput
@@ -74,7 +75,9 @@ async def merge(request: Request) -> Answer:
 async def get_user(request: Request) -> Answer:
     """All that is stored about a user."""
     user, service = path_id(request, "user"), service_of(request)
-    steps = (await service.read()).describe_user(user)
+    await service.read()
+    await service.recall([user])
+    steps = service.replica.engine.describe_user(user)
     return _found(await service.replica.finish(steps), "user")
 
 
@@ -108,7 +111,7 @@ async def export(request: Request) -> StreamingResponse:
     """The settings and all the stored facts as JSON Lines, which `driftrec send` restores."""
     service = service_of(request)
     await service.read()
-    return StreamingResponse(service.replica.export(), media_type=NDJSON)
+    return StreamingResponse(exporting.export(service.replica, service.users), media_type=NDJSON)
 
 
 @admin.post(

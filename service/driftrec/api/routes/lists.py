@@ -1,6 +1,7 @@
 """Answering with lists."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
+from contextlib import suppress
 from functools import lru_cache
 from typing import Annotated, Any
 
@@ -23,7 +24,7 @@ from driftrec.api.parsing import (
 )
 from driftrec.engine.engine import Engine
 from driftrec.engine.queries.batches import make_lists
-from driftrec.errors import InputError
+from driftrec.errors import InputError, OverloadedError, UnavailableError
 from driftrec.runtime.everybody import lists_of_all
 from driftrec.runtime.service import Service
 from driftrec.schema.fields import MAX_LIST
@@ -120,9 +121,15 @@ async def recommend_batch(request: Request) -> Answer:
     engine = await service.read(
         Position(*max((x.after or ORIGIN for x in requests), default=ORIGIN))
     )
-    if "user" in request.scope:
-        _check_token(request, engine, requests)
-    lists = await service.replica.finish(make_lists(engine, requests, batch.distinct))
+    users = {each.user for each in requests if each.user is not None}
+    while True:
+        await _recall(service, users)
+        if "user" in request.scope:
+            _check_token(request, engine, requests)
+        away = engine.facts.perhaps_parked(users)
+        lists = await service.replica.finish(make_lists(engine, requests, batch.distinct))
+        if set(away).issuperset(engine.facts.perhaps_parked(users)):  # none has left meanwhile
+            break
     for listing in lists:
         service.served.note(engine.facts, listing, host_clock.now())
     return Answer(Lists(lists))
@@ -149,11 +156,18 @@ async def _answer(request: Request, options: dict[str, Any], **subject: Any) -> 
     after = Position(*options["after"]) if "after" in options else ORIGIN
     engine = await service_of(request).read(after)
     wanted = ListRequest(now=host_clock.now(), **subject, **options)
+    if engine.facts.parking.round and wanted.user is not None:
+        await _recall(service_of(request), [wanted.user])
     if "user" in request.scope:
         _check_token(request, engine, [wanted])
     listing = engine.recommend(wanted)
     service_of(request).served.note(engine.facts, listing, wanted.now)
     return Answer(listing)
+
+
+async def _recall(service: Service, users: Collection[str]) -> None:
+    with suppress(UnavailableError, OverloadedError):  # then they get what is trending
+        await service.recall(users)
 
 
 def _check_token(request: Request, engine: Engine, wanted: list[ListRequest]) -> None:
@@ -168,7 +182,7 @@ def _check_token(request: Request, engine: Engine, wanted: list[ListRequest]) ->
 
 
 async def _lines(service: Service, wanted: ListRequest) -> AsyncIterator[bytes]:
-    async for lists in lists_of_all(service.replica, wanted):
+    async for lists in lists_of_all(service, wanted):
         for listing in lists:
             service.served.note(service.replica.engine.facts, listing, wanted.now)
         yield msgspec.json.Encoder().encode_lines(lists)

@@ -11,15 +11,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from driftrec.engine.earnings.ledgers import judge, ledger_of, roles_of
 from driftrec.engine.facts.events import GONE, MAX_ORIGINS
 from driftrec.engine.facts.experiments import Experiment
 from driftrec.engine.facts.facts import Facts
 from driftrec.kernels.arrays import Array, Steps, spans, zeros
-from driftrec.kernels.earnings import CLICK, NOTHING, PURCHASE, REFUND, Ledger, add_up, credit
-from driftrec.schema.event_types import meanings
-from driftrec.schema.origins import SERIAL_BITS, origin_of
+from driftrec.kernels.earnings import add_up
 
-CLICKED, CONVERTED, REVENUE = range(3)  # of an outcome
 _USERS_A_STEP, _EVENTS_A_STEP = 64, 8192
 
 
@@ -69,34 +67,26 @@ class Attribution:
             users, times = columns["users"][span], columns["times"][span]
             add_up(users, times, roles[span], origins[span], amounts[span], first_day, sums)
             yield
+        for (origin, day), figures in facts.parking.earnings.items():
+            sums[origin, day - first_day if 0 <= day - first_day < days else days] += figures
         return sums[: len(facts.events.origins.names)]
 
     def outcomes(self, experiment: Experiment) -> Array:
         """A row for each of its users."""
+        return np.asarray(self._own_outcomes(experiment) + experiment.parked_outcomes)
+
+    def _own_outcomes(self, experiment: Experiment) -> Array:
         held = self._outcomes.get(experiment, zeros((0, 3), np.float64))
         if len(held) < len(experiment.arms):
             held = np.pad(held, ((0, len(experiment.arms) - len(held)), (0, 0)))
         self._outcomes[experiment] = held
         return held
 
-    def _roles_of(self, facts: Facts, positions: Array) -> tuple[Array, Array, Array]:
-        """Each event's role, own origin and amount. A type of no known kind may earn money too."""
-        types, columns = meanings(facts.types.names, self._weights), facts.events.columns
-        by_type = [
-            (kind == "purchase", kind == "refund", kind is None and weight > 0, weight > 0)
-            for kind, weight, _ in types
-        ]
-        buys, refunds, may_earn, takes = np.array(by_type)[columns["types"][positions]].T
-        origins = _cells(columns["recommendations"], positions, 0) >> SERIAL_BITS
-        amounts = _cells(columns["amounts"], positions, np.nan)
-        is_purchase = buys | (may_earn & (amounts > 0))
-        roles = np.select([is_purchase, refunds, takes & (origins > 0)], [PURCHASE, REFUND, CLICK])
-        return roles, origins, amounts
-
     def _read_events(self, facts: Facts) -> None:
         stop = min(facts.events.length, self._read + _EVENTS_A_STEP)
         positions, self._read = np.arange(self._read, stop), stop
-        users = facts.events.columns["users"][positions[self._roles_of(facts, positions)[0] > 0]]
+        columns = facts.events.take(positions)
+        users = columns["users"][roles_of(facts, self._weights, columns) > 0]
         self._waiting |= dict.fromkeys(users[users != GONE].tolist())
 
     def _find_changed(self, facts: Facts) -> None:
@@ -104,64 +94,27 @@ class Attribution:
         facts.reshaped[changed] = False
         self._waiting |= dict.fromkeys(changed.tolist() if len(self._roles) else ())
         for experiment in facts.experiments.named.values():
-            rows, experiment.unjudged = experiment.unjudged, []
+            rows, experiment.unjudged = list(experiment.unjudged), set()
             is_first = experiment not in self._outcomes  # then all who matter are waiting anyway
-            self.outcomes(experiment)[rows] = 0
+            self._own_outcomes(experiment)[rows] = 0
             if len(self._roles) or not is_first:
                 users = facts.users.find_all([experiment.users.names[row] for row in rows])
                 self._waiting |= dict.fromkeys(users.tolist())
 
     def _credit(self, facts: Facts, users: list[int]) -> None:
-        columns = facts.events.columns
-        positions = np.concatenate([facts.positions_of(user) for user in users])
-        roles, origins, amounts = self._roles_of(facts, positions)
-        pairs = columns["users"][positions].astype(np.int64) << 32 | columns["items"][positions]
-        times = columns["times"][positions]
-        order = np.lexsort((positions, roles, times, pairs))
-        order = order[roles[order] != NOTHING]
-        ledger = Ledger(*(array[order] for array in (pairs, times, roles, origins, amounts)))
-        credit(ledger)
-        if len(order) and len(self._roles) < facts.events.length:
-            capacity = len(columns["users"])
+        columns = facts.events.take(positions := facts.positions_of(*users))
+        columns["roles"] = roles_of(facts, self._weights, columns)
+        ledger, rows = ledger_of(columns)
+        if len(rows) and len(self._roles) < facts.events.length:
+            capacity = len(facts.events.columns["users"])
             self._roles, self._origins, self._amounts = (
                 _longer(array, capacity) for array in (self._roles, self._origins, self._amounts)
             )
-        self._roles[positions[order]], self._origins[positions[order]] = (
-            ledger.roles,
-            ledger.origins,
-        )
-        self._amounts[positions[order]] = ledger.amounts
+        self._roles[positions[rows]], self._origins[positions[rows]] = ledger.roles, ledger.origins
+        self._amounts[positions[rows]] = ledger.amounts
         for experiment in facts.experiments.named.values():
-            self._judge(facts, experiment, users, ledger, origins[order])
-
-    def _judge(
-        self, facts: Facts, experiment: Experiment, users: list[int], ledger: Ledger, own: Array
-    ) -> None:
-        """`own` holds the origins that the ledger's events came with."""
-        rows = {user: experiment.users.find(facts.users.names[user]) for user in sorted(users)}
-        if not (exposed := {user: row for user, row in rows.items() if row is not None}):
-            return
-        outcomes, owners = self.outcomes(experiment), ledger.pairs >> 32
-        slots, places = np.array(list(exposed)), np.array(list(exposed.values()))
-        outcomes[places] = 0
-        found = np.minimum(slots.searchsorted(owners), len(slots) - 1)
-        names, split = facts.events.origins.names, experiment.split
-        is_ours = np.array([bool(x) and origin_of(x).experiment == split.name for x in names])
-        row, times = places[found], ledger.times
-        since = experiment.times[row]
-        is_later = (times >= since) | (times == np.floor(since)) | is_ours[ledger.origins]
-        counts = (slots[found] == owners) & is_later & (times <= (split.ended or np.inf))
-        bought = counts & (ledger.roles == PURCHASE)
-        outcomes[row[counts & is_ours[own] & (ledger.roles != REFUND)], CLICKED] = 1
-        outcomes[row[bought], CONVERTED] = 1
-        np.add.at(outcomes[:, REVENUE], row[bought], ledger.amounts[bought])
-
-
-def _cells(column: Array, positions: Array, blank: float) -> Array:
-    """Of a column that may be shorter than the others."""
-    cells, is_held = np.full(len(positions), blank, column.dtype), positions < len(column)
-    cells[is_held] = column[positions[is_held]]
-    return cells
+            list_ids = columns["recommendations"][rows]
+            judge(facts, experiment, users, ledger, list_ids, self._own_outcomes(experiment))
 
 
 def _longer(array: Array, length: int) -> Array:

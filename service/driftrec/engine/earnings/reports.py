@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import date, timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from driftrec.engine.facts.facts import Facts
 from driftrec.kernels.arrays import Array, Steps, spans
 from driftrec.schema.earnings import Arm, DailyEarnings, Earnings, Lift, Report, Results
 from driftrec.schema.origins import origin_of
+
+if TYPE_CHECKING:
+    from driftrec.engine.engine import Engine
 
 DAYS = 30
 _METRICS = {
@@ -58,10 +61,21 @@ def _rounded(row: Array) -> tuple[int, int, int, float]:
     return int(row[0]), int(row[1]), int(row[2]), round(float(row[3]), 6)
 
 
+def outcomes_of(engine: "Engine", name: str | None = None) -> Steps[list[tuple[Experiment, Array]]]:
+    """Of every experiment, or of the one with this name."""
+    found = []
+    for experiment in list(engine.facts.experiments.named.values()):
+        if name in (None, experiment.split.name):
+            yield
+            found.append((experiment, engine.attribution.outcomes(experiment)))
+    return found
+
+
 def results(experiment: Experiment, outcomes: Array) -> Steps[Results]:
-    split, rows = experiment.split, len(experiment.users.names)
-    arms = experiment.arms[:rows].copy()
+    arms = experiment.arms.copy()
     arms[experiment.users.free] = -1
+    split, rows = experiment.split, min(len(outcomes), len(experiment.users.names))
+    arms = arms[:rows]
     samples = []
     for number in range(len(experiment.models)):
         samples.append([Sample.of(values) for values in outcomes[:rows][arms == number].T])
@@ -113,7 +127,7 @@ def _finding(metric: str, found: Lift) -> str | None:
 
 def users_of(experiment: Experiment, outcomes: Array) -> Iterator[list[dict[str, Any]]]:
     """Each exposed user as they are at this call, in chunks."""
-    (names, arms, times), outcomes = experiment.frozen(), outcomes.copy()
+    names, arms, times = experiment.frozen()
 
     def chunk(span: slice) -> list[dict[str, Any]]:
         rows = zip(
@@ -126,4 +140,4 @@ def users_of(experiment: Experiment, outcomes: Array) -> Iterator[list[dict[str,
             if name
         ]
 
-    return map(chunk, spans(len(names), _USERS_A_STEP))
+    return map(chunk, spans(min(len(names), len(outcomes)), _USERS_A_STEP))

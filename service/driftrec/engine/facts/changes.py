@@ -23,6 +23,13 @@ class UsersDropped(Struct, tag="users_dropped", array_like=True):
     users: list[int]
 
 
+class UsersReturned(Struct, tag="users_returned", array_like=True):
+    """The next events are the past of these users, who have been parked."""
+
+    events: int
+    learned: list[tuple[int, dict[int, bytes] | None]]  # each user, and what was parked of models
+
+
 class ItemErased(Struct, tag="item_erased", array_like=True):
     """These users' events with the item are gone."""
 
@@ -43,5 +50,5 @@ class ItemsDescribed(Struct, tag="items_described", array_like=True):
     terms: bytes  # a row for each, as in `kernels.terms`
 
 
-Change = GuestJoined | UsersDropped | ItemErased | EventsExpired | ItemsDescribed
+Change = GuestJoined | UsersDropped | UsersReturned | ItemErased | EventsExpired | ItemsDescribed
 Listener = Callable[[Change], Steps[None]]

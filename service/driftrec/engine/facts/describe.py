@@ -1,14 +1,17 @@
 """The stored facts as plain values: one user, one item, totals, or all of them."""
 
 from base64 import b64encode
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
 from driftrec.engine.facts.catalogue import Catalogue
-from driftrec.engine.facts.events import GONE, Row, rows_of
+from driftrec.engine.facts.events import DTYPES, GONE, Row, rows_of
 from driftrec.engine.facts.facts import Facts
-from driftrec.engine.facts.traffic import export_traffic
+from driftrec.engine.facts.impressions import counts_at
+from driftrec.engine.facts.parked import Crowd
+from driftrec.engine.facts.parking import Sieve
+from driftrec.engine.facts.traffic import LEAST_EXPORTED, export_traffic, ignored_row
 from driftrec.kernels.arrays import Steps, spans
 from driftrec.kernels.bitmaps import slots_of
 from driftrec.schema.event_types import describe_types
@@ -75,8 +78,9 @@ def totals(facts: Facts, weights: Mapping[str, float]) -> Row:
         facts.types.names[slot]: int(counts[slot]) for slot in commonest if slot and counts[slot]
     }
     return {
-        "events": facts.events.count,
+        "events": facts.event_count,
         "users": facts.user_count,
+        "users_in_memory": facts.users.used,
         "items": facts.item_count - (len(facts.sync.unseen(facts)) if facts.sync else 0),
         "types": types,
         "type_weights": describe_types(list(types), weights),
@@ -125,3 +129,27 @@ def export(facts: Facts) -> Steps[Iterator[list[Row]]]:
         yield from traffic
 
     return chunks()
+
+
+def parked_exporter(facts: Facts, sieve: Sieve) -> Callable[[Crowd], list[Row]]:
+    """Gives the rows of parked users, under the ids that items and types have at this call."""
+    labels = {
+        name: ids.names.copy() for name, ids in facts.events.labels.items() if name != "users"
+    }
+
+    def rows_for(crowd: Crowd) -> list[Row]:
+        left = sieve.sift(crowd)
+        columns = {name: left[name] for name in DTYPES}
+        rows = rows_of(columns, labels | {"users": crowd.names}, np.arange(len(columns["users"])))
+        for name, user in zip(crowd.names, crowd.users, strict=True):
+            if sieve.drops(user):
+                continue
+            rows += [{"kind": "merge", "from": guest, "into": name} for guest in user.guests]
+            if user.ignored:
+                counts = counts_at(*sieve.ignored_by(user), user.last_active, LEAST_EXPORTED)
+                rows += [ignored_row(name, user.last_active, counts, labels["items"])] * bool(
+                    counts
+                )
+        return rows
+
+    return rows_for

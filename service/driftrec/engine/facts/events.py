@@ -1,7 +1,7 @@
 """The stored events, as columns in the order in which they arrived."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,12 @@ from driftrec.schema.origins import SERIAL_BITS, origin_text
 GONE = -1  # in place of the user of an erased event
 _DTYPES = {"label": np.int32, "number": np.float64, "tag": np.uint32, "list_id": np.int32}
 DTYPES = {name: _DTYPES[column.held_as] for name, column in COLUMNS.items() if column.held_as}
+DTYPES["serials"] = np.uint32  # the order of arrival, which outlasts a user's time in the store
 MAY_BE_SHORT = {*OPTIONAL_NUMBERS, "ids", "recommendations"}
 MAX_ORIGINS, _OTHER_ORIGIN = 1_000, "other~~"  # beyond these, all are reported as one
 
 Row = dict[str, Any]
+Columns = dict[str, Array]
 
 
 class EventTable:
@@ -38,6 +40,7 @@ class EventTable:
         self.labels["recommendations"] = Ids(blank=True)  # the origins of their lists
         self.length = 0  # gone events included
         self.gone = 0
+        self.arrived = 0
 
     @property
     def count(self) -> int:
@@ -54,11 +57,11 @@ class EventTable:
     def _packed(self, id_: str | None) -> int:
         return self.origin_code(origin_text(id_)) << SERIAL_BITS | int(id_[:5], 16) if id_ else 0
 
-    def reserve(self, events: Events) -> Steps[None]:
-        """Make room for a batch."""
-        needed = self.length + len(events)
+    def reserve(self, count: int, uses: Callable[[str], bool]) -> Steps[None]:
+        """Make room for more events, which may use only some of the optional columns."""
+        needed = self.length + count
         for name, column in self.columns.items():
-            if needed <= len(column) or (name in MAY_BE_SHORT and not _has_cells(events, name)):
+            if needed <= len(column) or (name in MAY_BE_SHORT and not uses(name)):
                 continue
             if name in OPTIONAL_NUMBERS:
                 longer = yield from copied(column, needed + needed // 2)
@@ -73,13 +76,37 @@ class EventTable:
         """Store a batch for which there is room."""
         span = slice(self.length, self.length + len(events))
         for name, column in self.columns.items():
-            if _has_cells(events, name):
+            if name == "serials":
+                column[span] = np.arange(self.arrived, self.arrived + len(events))
+            elif has_cells(events, name):
                 cells = getattr(events, name)
                 if name == "recommendations":
                     cells = list(map(self._packed, cells))
                 elif name in self.labels:
                     cells = self.labels[name].add_all(cells)
                 column[span] = tags_of(cells) if name == "ids" else cells
+        self.length, self.arrived = span.stop, self.arrived + len(events)
+        return span
+
+    def take(self, positions: Array) -> Columns:
+        """Copies of these events, with blanks where a column is short."""
+        taken = {}
+        for name, column in self.columns.items():
+            if len(column) >= self.length:
+                taken[name] = column[positions]
+            else:
+                taken[name] = np.full(len(positions), blank_of(name), column.dtype)
+                if len(column):
+                    is_held = positions < len(column)
+                    taken[name][is_held] = column[positions[is_held]]
+        return taken
+
+    def put(self, taken: Columns) -> slice:
+        """The reverse of `take`, at the end of the table. There must be room."""
+        span = slice(self.length, self.length + len(taken["users"]))
+        for name, column in self.columns.items():
+            if name not in MAY_BE_SHORT or is_filled(taken, name):
+                column[span] = taken[name]
         self.length = span.stop
         return span
 
@@ -97,7 +124,7 @@ class EventTable:
     def compacted(self) -> Steps["EventTable"]:
         """A table without the events that are gone."""
         table, users = EventTable(), self.columns["users"]
-        table.labels, table.length = self.labels, self.count
+        table.labels, table.length, table.arrived = self.labels, self.count, self.arrived
         for name, column in self.columns.items():
             length = min(self.length, len(column))
             packed, filled = zeros(length, column.dtype), 0
@@ -119,16 +146,25 @@ def _is_lasting(id_: str | None) -> bool:
     return id_ is not None and not id_.startswith(RETRY_PREFIX)
 
 
-def _has_cells(events: Events, name: str) -> bool:
+def blank_of(name: str) -> float:
+    return np.nan if name in OPTIONAL_NUMBERS else 0
+
+
+def is_filled(columns: Columns, name: str) -> bool:
+    column = columns[name]
+    return bool((~np.isnan(column) if name in OPTIONAL_NUMBERS else column).any())
+
+
+def has_cells(events: Events, name: str) -> bool:
     cells = getattr(events, name)
     return bool(cells) and (name != "ids" or any(map(_is_lasting, cells)))
 
 
-def rows_of(columns: dict[str, Array], labels: dict[str, list[str]], positions: Array) -> list[Row]:
+def rows_of(columns: Columns, labels: dict[str, list[str]], positions: Array) -> list[Row]:
     """These events as users send them, with no field for a blank."""
     rows: list[Row] = [{} for _ in range(len(positions))]
     for name, column in columns.items():
-        if name == "ids":
+        if name in ("ids", "serials"):
             continue
         field, held = COLUMNS[name].field, np.flatnonzero(positions < len(column))
         cells = zip(held.tolist(), column[positions[held]].tolist(), strict=True)

@@ -19,7 +19,8 @@ class Experiment:
         self.models = list(split.arms)  # the first is the control
         self.users = Ids()
         self.arms, self.times = zeros(0, np.int8), zeros(0, np.float64)  # by row of `users`
-        self.unjudged: list[int] = []  # rows that a report has yet to look at
+        self.parked_outcomes = zeros((0, 3), np.float64)  # zero for the users in memory
+        self.unjudged: set[int] = set()  # rows that a report has yet to look at
         self._ends = [end / sum(split.arms.values()) for end in accumulate(split.arms.values())]
 
     def arm_of(self, user: str) -> int:
@@ -35,8 +36,9 @@ class Experiment:
         if (row := self.users.add(user)) == len(self.arms):
             more = 0, 64 + row // 2
             self.arms, self.times = np.pad(self.arms, more), np.pad(self.times, more)
-        self.arms[row], self.times[row] = arm, time
-        self.unjudged.append(row)
+            self.parked_outcomes = np.pad(self.parked_outcomes, (more, (0, 0)))
+        self.arms[row], self.times[row], self.parked_outcomes[row] = arm, time, 0
+        self.unjudged.add(row)
 
     def drop(self, user: str, heir: str | None = None) -> None:
         """An heir who has no arm yet takes the user's place."""

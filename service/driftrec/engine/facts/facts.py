@@ -1,19 +1,21 @@
 """The facts together, with the indexes that are kept beside the events."""
 
 import math
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
 from driftrec.engine.facts.catalogue import Catalogue
 from driftrec.engine.facts.duplicates import Duplicates
-from driftrec.engine.facts.events import GONE, EventTable
+from driftrec.engine.facts.events import GONE, Columns, EventTable
 from driftrec.engine.facts.experiments import Experiments
 from driftrec.engine.facts.ids import Ids
 from driftrec.engine.facts.impressions import Impressions
+from driftrec.engine.facts.parking import Parking
 from driftrec.engine.facts.sync import Sync
 from driftrec.kernels.arrays import Array, Steps, copied, finish, spans, zeros
 from driftrec.kernels.clock import PRESENT, new_clock
-from driftrec.kernels.indexes import extend_chains, note_times, tally, walk_chain
+from driftrec.kernels.indexes import extend_chains, note_times, tally, walk_chains
 from driftrec.schema.events import Events
 from driftrec.schema.items import BLANK_ITEM
 
@@ -29,13 +31,15 @@ class Facts:
         self.duplicates = Duplicates()
         self.impressions = Impressions()
         self.experiments = Experiments()
+        self.parking = Parking()
         self.lists: dict[tuple[int, int], int] = {}  # how many were given, by origin and day
         self.token_secret: str | None = None
         self.erased_items: list[int] = []  # slots that are not yet free, since models name them
         self.clock = new_clock()
-        self.type_counts = zeros(1, np.int64)
+        self.type_counts = zeros(1, np.int64)  # these two count parked events too
         self.item_counts = zeros(0, np.int64)
         self.last_active = zeros(0, np.float64)  # by user
+        self.touched, self._touches = zeros(0, np.float64), 0  # by user: the idlest has the least
         self.reshaped = zeros(0, np.bool_)  # by user: has lost or inherited events since a report
         self._may_have_unused_types = True
         self._heads, self._links = zeros(0, np.int32), zeros(0, np.int32)  # of the users' chains
@@ -55,7 +59,11 @@ class Facts:
 
     @property
     def user_count(self) -> int:
-        return self.users.used
+        return self.users.used + self.parking.users
+
+    @property
+    def event_count(self) -> int:
+        return self.events.count + self.parking.events
 
     @property
     def item_count(self) -> int:
@@ -74,11 +82,12 @@ class Facts:
             self.item_counts = yield from copied(self.item_counts, 2 * items)
         if users > len(self._heads):
             self.last_active = yield from copied(self.last_active, 2 * users)
+            self.touched = yield from copied(self.touched, 2 * users)
             self.reshaped = yield from copied(self.reshaped, 2 * users)
             self._heads = yield from copied(self._heads, 2 * users)
 
-    def reserve_events(self, events: Events) -> Steps[None]:
-        yield from self.events.reserve(events)
+    def reserve_events(self, count: int, uses: Callable[[str], bool]) -> Steps[None]:
+        yield from self.events.reserve(count, uses)
         if (capacity := len(self.events.columns["users"])) > len(self._links):
             self._links = yield from copied(self._links, capacity)
 
@@ -96,15 +105,32 @@ class Facts:
         tally(columns["items"], span.start, span.stop, self.item_counts)
         extend_chains(self._heads, self._links, columns["users"], span.start, span.stop)
         users, times = columns["users"][span], columns["times"][span]
+        self.touch(users)
         received = math.inf if events.received is None else events.received
         return note_times(users, times, self.last_active, self.clock, step, received)
+
+    def put_back(self, columns: Columns) -> slice:
+        """Store events that have been parked, and so are counted already. There must be room."""
+        span = self.events.put(columns)
+        users = self.events.columns["users"]
+        extend_chains(self._heads, self._links, users, span.start, span.stop)
+        return span
+
+    def touch(self, users: Array) -> None:
+        self.touched[users] = self._touches = self._touches + 1
+
+    def perhaps_parked(self, names: Iterable[str]) -> list[str]:
+        """Those of these ids that only the store can tell from a stranger's."""
+        find, may_hold = self.users.find, self.parking.may_hold
+        return [x for x in names if find(x) is None and may_hold(x)] if self.parking.round else []
 
     def slots_for(self, users: list[str], items: list[str]) -> tuple[Array, Array]:
         """For ids that need not be in any stored event. There must be room for them."""
         free_items = self.items.free[-len(items) :]
         slots = self.users.add_all(users), self.items.add_all(items)
         self.reopen(free_items)
-        return np.array(slots[0], np.int32), np.array(slots[1], np.int32)
+        self.touch(own := np.array(slots[0], np.int32))
+        return own, np.array(slots[1], np.int32)
 
     def time_of(self, user: int) -> float:
         """The present, or the user's latest event if that is ahead of it."""
@@ -127,8 +153,10 @@ class Facts:
             used = [x for x in slots if self.items.names[x] and x not in catalogue.items]
             catalogue.expiry[used] = 0
 
-    def forget_items(self, slots: list[int]) -> None:
+    def forget_items(self, slots: list[int], heirs: Mapping[int, int]) -> None:
         """Models may still name their slots, so those are not free until they are built again."""
+        if self.parking.round:
+            self.parking.sieve.erase(slots, heirs, self.parking.round)
         for slot in slots:
             for name in (
                 self.items.names[slot],
@@ -154,13 +182,13 @@ class Facts:
         """The positions of a user's events, in time order."""
         return self.events.in_time_order(self.positions_of(user))
 
-    def positions_of(self, user: int) -> Array:
-        return self._held(self._chain(user))
+    def positions_of(self, *users: int) -> Array:
+        return self._held(self._chains(*users))
 
-    def _chain(self, user: int) -> Array:
-        head = int(self._heads[user])
-        positions = np.empty(walk_chain(self._links, head, self._links[:0]), np.int32)
-        walk_chain(self._links, head, positions)
+    def _chains(self, *users: int) -> Array:
+        chains = self._heads, self._links, np.array(users, np.int32)
+        positions = np.empty(walk_chains(*chains, self._links[:0]), np.int32)
+        walk_chains(*chains, positions)
         return positions
 
     def _held(self, positions: Array) -> Array:
@@ -170,11 +198,26 @@ class Facts:
     def drop_events(self, positions: Array) -> None:
         columns = self.events.columns
         self.reshaped[columns["users"][positions]] = True
-        columns["users"][positions] = GONE
-        np.subtract.at(self.type_counts, columns["types"][positions], 1)
-        np.subtract.at(self.item_counts, columns["items"][positions], 1)
-        self.events.gone += len(positions)
+        self._let_go(positions)
+        self.count_events(columns["types"][positions], columns["items"][positions], -1)
+
+    def count_events(self, types: Array, items: Array, change: int) -> None:
+        np.add.at(self.type_counts, types, change)
+        np.add.at(self.item_counts, items, change)
         self._may_have_unused_types = True
+
+    def _let_go(self, positions: Array) -> None:
+        self.events.columns["users"][positions] = GONE
+        self.events.gone += len(positions)
+
+    def park(self, users: list[int], positions: Array) -> None:
+        """Free the room of these users and of their events, which go on being counted."""
+        self._let_go(positions)
+        self.parking.users += len(users)
+        self.parking.events += len(positions)
+        for user in users:
+            self.impressions.drop_user(user)
+            self._release(user)
 
     def free_unused_types(self) -> None:
         """Not while a build is under way, which may still read events that are gone."""
@@ -185,8 +228,10 @@ class Facts:
             self._may_have_unused_types = False
 
     def free_erased_items(self, count: int) -> None:
-        self.items.free += self.erased_items[:count]
-        del self.erased_items[:count]
+        """A slot that parked events still have waits for a later turn."""
+        slots = self.erased_items[:count]
+        self.items.free += [slot for slot in slots if not self.item_counts[slot]]
+        self.erased_items[:count] = [slot for slot in slots if self.item_counts[slot]]
 
     def drop_user(self, user: int) -> None:
         self.drop_events(self.positions_of(user))
@@ -196,7 +241,7 @@ class Facts:
 
     def move_user(self, guest: int, user: int) -> None:
         """Give a guest's events and ids to a user."""
-        if len(chain := self._chain(guest)):
+        if len(chain := self._chains(guest)):
             self.events.columns["users"][self._held(chain)] = user
             self._links[chain[-1]], self._heads[user] = self._heads[user], self._heads[guest]
         self.impressions.move(guest, user)

@@ -53,7 +53,7 @@ class _Stored:
 
     def __init__(self, facts: Facts, users: list[int], items: Array) -> None:
         columns = facts.events.columns
-        positions = np.concatenate([facts.positions_of(user) for user in users])
+        positions = facts.positions_of(*users)
         positions = positions[np.isin(columns["items"][positions], items)]
         tags, has_cell = np.zeros(len(positions), np.uint32), positions < len(columns["ids"])
         tags[has_cell] = columns["ids"][positions[has_cell]]

@@ -64,13 +64,15 @@ class Ids:
     def add(self, name: str) -> int:
         slot = self.find(name)
         if slot is None:
-            if self.free:
-                slot = self.free.pop()
-                self.names[slot] = name
-            else:
-                slot = len(self.names)
-                self.names.append(name)
-            self.point(name, slot)
+            self.point(name, slot := self.claim(name))
+        return slot
+
+    def claim(self, name: str) -> int:
+        """A slot for a name, which does not lead to it yet."""
+        if not self.free:
+            self.names.append(name)
+            return len(self.names) - 1
+        self.names[slot := self.free.pop()] = name
         return slot
 
     def add_all(self, names: Sequence[str]) -> list[int]:

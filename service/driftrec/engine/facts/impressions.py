@@ -6,6 +6,19 @@ from driftrec.kernels.arrays import Array, Steps, copied, spans, zeros
 from driftrec.kernels.impressions import KEPT, SHOWN, STEPS, count_impressions, level_at
 
 _ROWS_A_STEP = 2048
+_PACKED = np.dtype([("item", "<i4"), ("level", "<u2")])
+
+
+def unpacked(text: bytes) -> tuple[Array, Array]:
+    """A user's items and their levels."""
+    cells = np.frombuffer(text, _PACKED)
+    return cells["item"].copy(), cells["level"].copy()
+
+
+def counts_at(items: Array, levels: Array, time: float, least: float) -> dict[int, float]:
+    counts = np.exp2((levels - level_at(time)) / STEPS)
+    kept = (levels > 0) & (counts >= least)
+    return dict(zip(items[kept].tolist(), counts[kept].tolist(), strict=True))
 
 
 class Impressions:
@@ -44,22 +57,25 @@ class Impressions:
         """By item, as of a time."""
         if not 0 <= user < len(self.rows) or not (row := self.rows[user]):
             return {}
-        levels = self.levels[row]
-        counts = np.exp2((levels - level_at(time)) / STEPS)
-        kept = (levels > 0) & (counts >= least)
-        return dict(zip((self.items[row][kept] - 1).tolist(), counts[kept].tolist(), strict=True))
+        return counts_at(self.items[row] - 1, self.levels[row], time, least)
 
     def add(self, user: int, items: Array, levels: Array) -> None:
         signs = np.full(len(items), SHOWN, np.int8)
         self.count(np.full(len(items), user, np.int32), items, signs, levels.astype(np.float64))
 
+    def packed(self, user: int) -> bytes:
+        if user >= len(self.rows) or not (row := self.rows[user]):
+            return b""
+        held = np.flatnonzero(self.levels[row])
+        cells = np.empty(len(held), _PACKED)
+        cells["item"], cells["level"] = self.items[row, held] - 1, self.levels[row, held]
+        return cells.tobytes()
+
     def move(self, guest: int, user: int) -> None:
         """The guest's row is free first, so no more room is needed."""
-        if guest < len(self.rows) and (row := self.rows[guest]):
-            held = self.levels[row] > 0
-            items, levels = self.items[row][held] - 1, self.levels[row][held]
+        if text := self.packed(guest):
             self.drop_user(guest)
-            self.add(user, items, levels)
+            self.add(user, *unpacked(text))
 
     def drop_user(self, user: int) -> None:
         if user < len(self.rows) and (row := int(self.rows[user])):

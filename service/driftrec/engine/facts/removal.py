@@ -1,9 +1,12 @@
 """Changes that take facts away or move them: merges and erasure."""
 
+from collections.abc import Container, Mapping
+
 import numpy as np
 
 from driftrec.engine.facts.changes import GuestJoined, ItemErased, Listener, UsersDropped
 from driftrec.engine.facts.facts import Facts
+from driftrec.engine.facts.parking import NO_HEIR
 from driftrec.engine.facts.variants import positions_with
 from driftrec.kernels.arrays import Array, Steps, spans
 from driftrec.schema.items import BLANK_ITEM
@@ -12,15 +15,16 @@ from driftrec.schema.records import EraseItem, EraseUser, Merge
 _USERS_A_STEP, _ERASED_A_STEP = 32, 1000
 
 
-def is_stale(facts: Facts, record: Merge) -> bool:
+def is_stale(facts: Facts, record: Merge, parked: Container[str] = ()) -> bool:
     """Whether a merge has no events to move, and would only bring back an id that was erased."""
 
-    def is_erased(name: str) -> bool:
-        return facts.users.find(name) is None and facts.duplicates.erased_at("user", name) > -np.inf
+    def is_unknown(name: str) -> bool:
+        return facts.users.find(name) is None and name not in parked
 
-    return is_erased(record.guest) or (
-        facts.users.find(record.guest) is None and is_erased(record.into)
-    )
+    def is_erased(name: str) -> bool:
+        return is_unknown(name) and facts.duplicates.erased_at("user", name) > -np.inf
+
+    return is_erased(record.guest) or (is_unknown(record.guest) and is_erased(record.into))
 
 
 def is_missing(facts: Facts, item: str) -> bool:
@@ -44,6 +48,7 @@ def merge(facts: Facts, record: Merge, tell: Listener) -> Steps[str | None]:
     facts.experiments.drop_user(record.guest, heir=users.names[user])
     yield from facts.impressions.reserve(len(users.names), 0)
     facts.last_active[user] = max(facts.last_active[user], facts.present)
+    facts.touch(np.array([user]))
     if guest is None:
         facts.add_guests(user, [record.guest])
     else:
@@ -87,16 +92,20 @@ def erase_item(facts: Facts, record: EraseItem, tell: Listener) -> Steps[str | N
     if (item := facts.items.find(record.item)) is not None:
         variants = facts.catalogue.items.get(item, BLANK_ITEM).variants
         names += [name for name in variants if facts.variants.get(name) == item]
-        yield from drop_items(facts, [item], (yield from positions_with(facts, [item])), tell)
+        parts = yield from positions_with(facts, [item])
+        yield from drop_items(facts, {item: NO_HEIR}, parts, tell)
     for name in names:
         facts.duplicates.note_erasure("item", name, record.time)
     return None
 
 
-def drop_items(facts: Facts, items: list[int], parts: list[Array], tell: Listener) -> Steps[None]:
-    """`parts` holds the positions of their events."""
+def drop_items(
+    facts: Facts, heirs: Mapping[int, int], parts: list[Array], tell: Listener
+) -> Steps[None]:
+    """`parts` holds the positions of their events. Those that are parked go to each one's heir."""
+    items = list(heirs)
     for span in spans(len(items), _ERASED_A_STEP // 8):
-        facts.forget_items(items[span])
+        facts.forget_items(items[span], heirs)
         yield
     yield from facts.impressions.drop_items(items)
     columns, told = facts.events.columns, np.full(len(facts.users.names), -1, np.int32)
@@ -113,3 +122,5 @@ def drop_items(facts: Facts, items: list[int], parts: list[Array], tell: Listene
     for positions in parts:
         facts.drop_events(positions)
         yield
+    if facts.item_counts[items].any():
+        facts.parking.call_sweep()

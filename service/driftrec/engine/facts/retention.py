@@ -29,6 +29,11 @@ class Limits(NamedTuple):
     age: float
 
     @property
+    def users_kept(self) -> int:
+        """Once there are too many."""
+        return math.ceil(self.users * (1 - _CAP_SLACK))
+
+    @property
     def clock_step(self) -> float:
         """How far one event or one reading of a host's clock may move the present."""
         return min(STEP, self.idle / _SWEEPS)
@@ -60,27 +65,30 @@ class Retention(Struct):
     ) -> Steps[int]:
         """Returns how many events it has dropped."""
         now = facts.present if self.believed is None else min(facts.present, self.believed)
-        held = facts.events.count
+        held, parking = facts.events.count, facts.parking
 
         def is_due(last: float | None, limit: float) -> bool:
             return limit < math.inf and (last is None or abs(now - last) >= limit / _SWEEPS)
 
         if is_due(self.swept, limits.idle):
-            self.swept, users = now, _present_users(facts)
+            self.swept, users = now, present_users(facts)
+            parking.sieve.idle = now - limits.idle, parking.round
+            parking.call_sweep()
             yield from drop_users(facts, users[facts.last_active[users] < now - limits.idle], tell)
         if is_due(self.aged, limits.age):
-            self.aged = now
+            self.aged, parking.sieve.expired = now, (now - limits.age, parking.round)
+            parking.call_sweep()
             yield from _drop_events(facts, now - limits.age, tell)
-        if facts.user_count > limits.users:
-            surplus = facts.user_count - math.ceil(limits.users * (1 - _CAP_SLACK))
-            users, is_engaged = _present_users(facts), (yield from _engaged(facts, weights))
+        if facts.users.used > limits.users:  # else it is the parked who go, in a sweep
+            surplus = facts.users.used - limits.users_kept
+            users, is_engaged = present_users(facts), (yield from _engaged(facts, weights))
             idlest = _idlest(facts, users[~is_engaged[users]], surplus)
             more = _idlest(facts, users[is_engaged[users]], surplus - len(idlest))
             yield from drop_users(facts, np.concatenate([idlest, more]), tell)
         return held - facts.events.count
 
 
-def _present_users(facts: Facts) -> Array:
+def present_users(facts: Facts) -> Array:
     present = np.ones(len(facts.users.names), np.bool_)
     present[facts.users.free] = False
     return np.flatnonzero(present)
@@ -96,9 +104,13 @@ def _drop_events(facts: Facts, before: float, tell: Listener) -> Steps[None]:
         yield
 
 
+def counting_types(facts: Facts, weights: Mapping[str, float]) -> Array:
+    return np.array([meaning.weight != 0 for meaning in meanings(facts.types.names, weights)])
+
+
 def _engaged(facts: Facts, weights: Mapping[str, float]) -> Steps[Array]:
     """By user: whether any event of theirs has a weight. The others are dropped first."""
-    counts = np.array([meaning.weight != 0 for meaning in meanings(facts.types.names, weights)])
+    counts = counting_types(facts, weights)
     is_engaged = np.zeros(len(facts.users.names) + 1, np.bool_)  # the last is for gone events
     users, types = facts.events.columns["users"], facts.events.columns["types"]
     for span in spans(facts.events.length):

@@ -13,6 +13,7 @@ from driftrec.engine.facts.columns import KINDS, Texts
 from driftrec.engine.facts.events import DTYPES, GONE, MAY_BE_SHORT, EventTable
 from driftrec.engine.facts.facts import Facts
 from driftrec.engine.facts.ids import Ids
+from driftrec.engine.facts.parking_saving import load_parking, save_parking
 from driftrec.engine.facts.sync import Sync
 from driftrec.engine.facts.traffic import estimate_traffic, load_traffic, save_traffic
 from driftrec.engine.snapshot import as_lines, from_lines, prefixed, under
@@ -51,6 +52,9 @@ def save_facts(facts: Facts, still_read: Sequence[Array]) -> dict[str, Array]:
         **_save_catalogue(facts.catalogue, len(facts.items.names)),
         **prefixed("sync", _save_sync(facts)),
         **prefixed("traffic", save_traffic(facts)),
+        **prefixed("parking", save_parking(facts.parking) if facts.parking.round else {}),
+        "item_counts": copy_of(facts.item_counts[: len(facts.items.names)]),
+        "arrived": np.array([events.arrived]),
         "variants": as_lines(facts.variants.items()),
         "clock": facts.clock.copy(),
         "type_counts": facts.type_counts.copy(),
@@ -68,6 +72,9 @@ def load_facts(arrays: dict[str, Array]) -> Facts:
     finish(facts.adopt(events))
     facts.users.free = arrays["free_users"].tolist()
     facts.last_active[: len(facts.users.names)] = arrays["last_active"]
+    facts.touched[:] = facts.last_active - facts.last_active.max(initial=0)
+    if parking := under("parking", arrays):
+        facts.parking = load_parking(parking)
     for user, names in from_lines(arrays["guests"], tuple[int, list[str]]):
         facts.add_guests(user, names)
     facts.types.free = [slot for slot, name in enumerate(facts.types.names) if slot and not name]
@@ -84,9 +91,10 @@ def load_facts(arrays: dict[str, Array]) -> Facts:
         facts.items.free = arrays["free_items"].tolist()
         facts.erased_items = arrays["erased_items"].tolist()
     facts.type_counts, facts.clock[:] = arrays["type_counts"], arrays["clock"]
-    users, items = events.columns["users"], events.columns["items"]
-    for span in spans(events.length):
-        np.add.at(facts.item_counts, items[span][users[span] != GONE], 1)
+    if "item_counts" in arrays:
+        facts.item_counts[: len(facts.items.names)] = arrays["item_counts"]
+    else:
+        np.add.at(facts.item_counts, events.columns["items"][events.columns["users"] != GONE], 1)
 
     duplicates = facts.duplicates
     for table, name in (duplicates.previous, "older_event_ids"), (duplicates.current, "event_ids"):
@@ -155,6 +163,10 @@ def _load_events(arrays: dict[str, Array]) -> EventTable:
     events = EventTable()
     events.length = len(arrays["events.users"])
     events.gone = int(np.count_nonzero(arrays["events.users"] == GONE))
+    if "arrived" not in arrays:
+        serials = np.arange(events.length, dtype=np.uint32)
+        arrays = arrays | {"events.serials": serials, "arrived": np.array([events.length])}
+    events.arrived = int(arrays["arrived"][0])
     for name, dtype in DTYPES.items():
         if name not in REQUIRED and f"events.{name}" not in arrays:  # it is newer than the snapshot
             events.columns[name] = zeros(0 if name in MAY_BE_SHORT else events.length, dtype)
@@ -176,6 +188,8 @@ def estimate_facts(facts: Facts) -> int:
     events = facts.events
     columns = sum(column[: events.length].nbytes for column in events.columns.values())
     texts: list[Any] = [facts.users.names, facts.items.names, facts.variants.keys()]
+    texts += [facts.parking.leaving.items(), facts.parking.returned.keys()]
+    columns += facts.item_counts[: len(facts.items.names)].nbytes
     for catalogue in facts.catalogues():
         texts.append(catalogue.items.values())
         columns += catalogue.terms[: len(facts.items.names)].nbytes

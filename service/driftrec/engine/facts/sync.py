@@ -50,7 +50,7 @@ def abandon(facts: "Facts") -> Steps[None]:
         slots, draft = facts.sync.unseen(facts), facts.sync.draft
         facts.sync = None
         for span in spans(len(slots), 5 * _HIDDEN_A_STEP):
-            facts.forget_items(slots[span].tolist())
+            facts.forget_items(slots[span].tolist(), {})
             yield
         yield from draft.dissolve()
 

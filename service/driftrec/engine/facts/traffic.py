@@ -10,9 +10,10 @@ from driftrec.engine.facts.events import Row
 from driftrec.engine.facts.facts import Facts
 from driftrec.engine.facts.ids import Ids
 from driftrec.engine.snapshot import as_lines, from_lines, prefixed, under
-from driftrec.kernels.arrays import Array, Steps, copied, spans
+from driftrec.kernels.arrays import Array, Steps, copied, copy_of, spans
 from driftrec.schema.records import Split
 
+LEAST_EXPORTED = 0.01  # of a count of impressions
 _USERS_A_ROW = 100
 
 
@@ -26,6 +27,7 @@ def save_traffic(facts: Facts) -> dict[str, Array]:
     for number, experiment in enumerate(experiments):
         names, arms, times = experiment.frozen()
         own = {"users": as_lines(names), "arms": arms, "times": times}
+        own["outcomes"] = copy_of(experiment.parked_outcomes[: len(names)])
         arrays |= prefixed(str(number), own | {"free": np.array(experiment.users.free, np.int64)})
     return arrays | prefixed("impressions", facts.impressions.saved(len(facts.users.names)))
 
@@ -40,13 +42,14 @@ def load_traffic(facts: Facts, arrays: dict[str, Array]) -> None:
         experiment.users = Ids(from_lines(own["users"], str))
         experiment.users.free = own["free"].tolist()
         experiment.arms, experiment.times = own["arms"], own["times"]
+        experiment.parked_outcomes = own["outcomes"]
 
 
 def estimate_traffic(facts: Facts) -> int:
     exposed = sum(len(experiment.users.names) for experiment in facts.experiments.named.values())
     impressions = facts.impressions
     row_bytes: int = impressions.items[0].nbytes + impressions.levels[0].nbytes
-    return 50 * exposed + impressions.used * row_bytes
+    return 60 * exposed + impressions.used * row_bytes
 
 
 def export_traffic(facts: Facts, labels: dict[str, list[str]]) -> Steps[Iterator[list[Row]]]:
@@ -72,10 +75,14 @@ def export_traffic(facts: Facts, labels: dict[str, list[str]]) -> Steps[Iterator
         ]
         for span in spans(len(users), _USERS_A_ROW // 4):
             yield [
-                {"kind": "ignored", "by": labels["users"][user], "at": time}
-                | {"items": {labels["items"][item]: count for item, count in counts.items()}}
+                ignored_row(labels["users"][user], time, counts, labels["items"])
                 for user, time in zip(users[span].tolist(), times[span].tolist(), strict=True)
-                if (counts := impressions.counts_of(user, time, least=0.01))
+                if (counts := impressions.counts_of(user, time, LEAST_EXPORTED))
             ]
 
     return chunks()
+
+
+def ignored_row(user: str, time: float, counts: dict[int, float], names: list[str]) -> Row:
+    items = {names[item]: count for item, count in counts.items()}
+    return {"kind": "ignored", "by": user, "at": time, "items": items}

@@ -14,22 +14,27 @@ from driftrec.engine.facts.changes import (
     ItemErased,
     ItemsDescribed,
     UsersDropped,
+    UsersReturned,
 )
 from driftrec.engine.loops.answers import NO_LIST, Selection, answer, items_of_types, without_events
-from driftrec.engine.loops.history import extend_history
+from driftrec.engine.loops.history import extend_histories
 from driftrec.engine.loops.learning import Plan, describe_items, run
 from driftrec.engine.loops.state import new_common_state
 from driftrec.engine.loops.weights import Inputs
 from driftrec.kernels.arrays import (
     WIDTH,
+    Allocator,
     Array,
     Steps,
     arrays_of,
     copied,
     copy_of,
+    finish,
     grown,
+    padded,
     spans,
     with_arrays,
+    zeros,
 )
 from driftrec.kernels.histories import (
     COUNT,
@@ -39,6 +44,8 @@ from driftrec.kernels.histories import (
     drop_item,
     event_count,
     forget,
+    latest_positive,
+    new_histories,
     positions_of,
     renumber,
 )
@@ -51,6 +58,7 @@ DEFAULT_SEED = 1
 LEARN_ONLY = Plan(np.zeros(0, np.int32))
 _SLICE_SECONDS = 0.0005  # of learning between two pauses
 _USERS_A_STEP, _DESCRIBED_A_STEP = 4096, 16
+_STAND_INS = 32  # latest items
 
 
 class Learner:
@@ -61,9 +69,11 @@ class Learner:
         self.inputs = inputs  # its owner replaces this whenever the facts' arrays are replaced
         self.model: Any = spec.new_state()
         self.common = new_common_state(seed)
+        self._user_paths = [path for path, _, role in arrays_of(self.model) if role.axis == "user"]
         # Each kernel, for the model and for trending.
         self._runs, self._answers = (Pinned(run), Pinned(run)), (Pinned(answer), Pinned(answer))
         self._without_events, self._items_of_types = Pinned(without_events), Pinned(items_of_types)
+        self._extend = Pinned(extend_histories)
         self._rate = 16 / _SLICE_SECONDS  # events a second
         self._describe, self._described_rows = Pinned(describe_items), 0
         self._twin_of: tuple[Any, ...] = ()
@@ -178,13 +188,53 @@ class Learner:
             positions, users = positions[count:], users[count:]
             yield
 
+    def extend(self, positions: Array, users: Array) -> Steps[None]:
+        """Add events, in time order, to the ends of these users' histories, and learn nothing."""
+        while (
+            done := self._extend.call(self.common.histories, self.inputs, positions, users)
+        ) < len(positions):
+            yield from self._reserve_cells(len(self.common.histories.cells) + 64 * WIDTH)
+            positions, users = positions[done:], users[done:]
+
+    def learned_of(self, users: list[int]) -> list[bytes]:
+        """What the model holds of each, if it holds anything of users."""
+        parts = [array[users].reshape(len(users), -1) for array in self._user_arrays()]
+        return [row.tobytes() for row in np.hstack(parts, dtype="<f4")] if parts else []
+
+    def welcome(
+        self, positions: Array, users: Array, change: UsersReturned, build: int
+    ) -> Steps[None]:
+        """Take parked users back. `users` holds the user of each of their events."""
+        yield from self.extend(positions, users)
+        arrays = self._user_arrays()
+        for user, learned in change.learned if arrays else ():
+            if learned and build in learned:
+                row = np.frombuffer(learned[build], "<f4")
+                for array in arrays:
+                    array[user], row = row[: array[user].size].squeeze(), row[array[user].size :]
+            elif len(latest := latest_positive(self.common.histories, user, _STAND_INS)):
+                # They were parked under an earlier build, so their items' vectors stand in.
+                arrays[0][user] = self.model.scorer.vectors[self.inputs.items[latest]].mean(axis=0)
+
+    def lodge(self, users: int, cells: int, kept: int = 0, allocate: Allocator = zeros) -> None:
+        """Start the histories afresh in new arrays. The model remembers the first `kept` users."""
+        moved = {}
+        for path, array, role in arrays_of(self.model):
+            if role.axis == "user":
+                moved[path] = allocate((padded(users), *array.shape[1:]), array.dtype)
+                moved[path][:kept] = array[:kept]
+        empty = new_histories()
+        blocks = allocate((padded(users), *empty.blocks.shape[1:]), empty.blocks.dtype)
+        histories = empty._replace(blocks=blocks, cells=allocate((cells,), empty.cells.dtype))
+        self.model = with_arrays(self.model, moved)
+        self.common = self.common._replace(histories=histories)
+
     def follow(self, change: Change) -> Steps[None]:
         match change:
             case GuestJoined(guest, user):
                 yield from self._join(guest, user)
             case UsersDropped(users):
-                for user in users:
-                    forget(self.common.histories, user)
+                forget(self.common.histories, np.array(users, np.int32))
                 for array in self._user_arrays():
                     array[users] = 0
             case ItemErased(item, users):
@@ -227,8 +277,8 @@ class Learner:
             joined = joined[len(latest) :]
         else:
             joined = self._in_time_order(positions_of(histories, user), added)
-            forget(histories, user)
-        extend_history(histories, self.inputs, user, joined)
+            forget(histories, np.array([user], np.int32))
+        finish(self.extend(joined, np.full(len(joined), user, np.int32)))
 
     def _in_time_order(self, *parts: Array) -> Array:
         positions = np.concatenate(parts)
@@ -240,4 +290,4 @@ class Learner:
             self.common = self.common._replace(histories=histories)
 
     def _user_arrays(self) -> list[Array]:
-        return [array for _, array, role in arrays_of(self.model) if role.axis == "user"]
+        return [operator.attrgetter(path)(self.model) for path in self._user_paths]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from driftrec.engine.facts.changes import Change
+from driftrec.engine.facts.changes import Change, UsersReturned
 from driftrec.engine.facts.events import GONE
 from driftrec.engine.facts.facts import Facts
 from driftrec.engine.learners.build import Build, Recipe, start_journal
@@ -79,6 +79,27 @@ class Models:
         for _, build in self.builds():
             build.journal.changes.append((build.journal.length, change))
         return self._each(lambda learner: learner.follow(change))
+
+    def learned_of(self, users: list[int]) -> list[dict[int, bytes] | None]:
+        """What to park of each user, by the number of each model's build."""
+        held = {
+            model.serving.number: rows
+            for model in self.named.values()
+            if model.learner and model.serving and (rows := model.learner.learned_of(users))
+        }
+        if not held:
+            return [None] * len(users)
+        return [dict(zip(held, rows, strict=True)) for rows in zip(*held.values(), strict=True)]
+
+    def welcome(self, span: slice, change: UsersReturned) -> Steps[None]:
+        """Take back parked users, whose events have just been stored again."""
+        positions = np.arange(span.start, span.stop, dtype=np.int32)
+        users = self._facts.events.columns["users"][span]
+        for _, build in self.builds():
+            build.journal.changes.append((build.journal.length, change))
+            build.journal.add_events(users)
+        numbers = {x.learner: x.serving.number for x in self.named.values() if x.serving}
+        return self._each(lambda each: each.welcome(positions, users, change, numbers[each]))
 
     def _each(self, work: Callable[[Learner], Steps[None]]) -> Steps[None]:
         """A model that outgrows the memory is given up, so that the log can still be followed."""

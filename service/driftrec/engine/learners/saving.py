@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from driftrec.engine.facts.changes import Change
 from driftrec.engine.facts.facts import Facts
+from driftrec.engine.facts.parking_saving import load_census, save_census
 from driftrec.engine.learners.build import Build, Journal, Recipe, parse_online_spec
 from driftrec.engine.learners.inputs import inputs_of
 from driftrec.engine.learners.learner import LAYOUT, Learner
@@ -58,6 +59,8 @@ def save_models(models: Models, facts: Facts) -> tuple[list[SavedModel], dict[st
             arrays[f"{path}.users"] = journal.users[: journal.length]  # it is only added to
             arrays[f"{path}.terms"] = journal.terms
             arrays[f"{path}.changes"] = as_lines(journal.changes)
+            if journal.census:
+                arrays |= prefixed(f"{path}.census", save_census(journal.census))
         if model.learner:
             layouts, learned = _layouts(model.learner), _learned_arrays(model.learner, facts)
             arrays |= prefixed(str(index), {path: copy_of(x) for path, x in learned.items()})
@@ -98,7 +101,8 @@ def _load_journal(start: int, arrays: dict[str, Array], facts: Facts) -> Journal
         raise StoredDataError("a build in the snapshot does not match its events")
     terms = arrays.get("terms", facts.catalogue.terms[: len(facts.items.names)].copy())
     changes = from_lines(arrays["changes"], tuple[int, Change])
-    return Journal(start, users, len(users), terms, changes)
+    census = load_census(own, facts.parking) if (own := under("census", arrays)) else None
+    return Journal(start, users, len(users), terms, census, changes)
 
 
 def _layouts(learner: Learner) -> tuple[int, int]:

@@ -6,6 +6,7 @@ from driftrec.kernels.histories import (
     POSITIVE,
     SEEN,
     Histories,
+    cells_needed,
     entry_of,
     make_neutral,
     positive_count,
@@ -13,7 +14,7 @@ from driftrec.kernels.histories import (
     seen_by,
     seen_state,
 )
-from driftrec.kernels.jit import inlined, kernel, wide
+from driftrec.kernels.jit import inlined, threaded, wide
 from driftrec.models.base import MAX_HISTORY
 
 KIND, TAKES_BACK = 0, 1  # columns of `Inputs.kinds`
@@ -44,11 +45,16 @@ def most_undone(weight: float) -> int:
     return MOST_UNDONE if weight < 0 else 1
 
 
-@kernel
-def extend_history(histories: Histories, inputs: Inputs, user: int, positions: Array) -> None:
-    """Add events, in time order, to the end of a history that has room. Nothing is learned."""
+@threaded
+def extend_histories(histories: Histories, inputs: Inputs, positions: Array, users: Array) -> int:
+    """Add events, in time order, to the ends of histories. Returns how many there was room for.
+
+    Nothing is learned.
+    """
     for turn in range(len(positions)):
-        position = wide(positions[turn])
+        position, user = wide(positions[turn]), wide(users[turn])
+        if cells_needed(histories, user) > len(histories.cells):
+            return turn
         weight, until = weight_of(inputs, position), positive_count(histories, user)
         for _ in range(most_undone(weight) if weight <= 0 else 0):
             until = find_undone(histories, inputs, user, until, position, weight)
@@ -56,3 +62,4 @@ def extend_history(histories: Histories, inputs: Inputs, user: int, positions: A
                 break
             make_neutral(histories, inputs.times, user, until)
         record(histories, inputs.items, inputs.times, user, position, weight, True)
+    return len(positions)
