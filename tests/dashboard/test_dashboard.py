@@ -114,7 +114,7 @@ def test_a_dropped_log_is_raced_once_an_option_settles_its_error(dashboard, serv
     expect(dashboard.locator("#race .progress")).to_contain_text(
         f"Results on {MARKUP}", timeout=COMPILING
     )
-    expect(dashboard.locator("#race tbody th")).to_have_text(
+    expect(dashboard.get_by_label("Model", exact=True).locator("tbody th")).to_have_text(
         ["trending", "mf:factors=4,negatives=5"]
     )
     expect(dashboard.locator("#race .curve")).to_have_count(4)

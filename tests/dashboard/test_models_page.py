@@ -1,3 +1,4 @@
+import re
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -7,6 +8,7 @@ from playwright.sync_api import expect
 from driftrec import host_clock
 from driftrec.logfile import generate_log
 from loadtest.processes import wait_until
+from tests.dashboard.layout import assert_nothing_is_cut_off
 from tests.test_guides import DOCS, code_blocks
 
 MARKUP = '<img src=x class="injected">'
@@ -19,6 +21,8 @@ def test_a_model_is_added_tested_and_its_result_read(page, start_service):
     page.goto(service.url)
     page.get_by_role("link", name="Models and experiments").click()
     models, tests = page.locator("#models"), page.locator("#experiments")
+    expect(tests).to_contain_text("Add a second model")
+    expect(page.locator("#earnings")).to_contain_text("No app has asked")  # only the page has
     models.get_by_label("Name").fill("best")
     for spec in "nonsense", "trending":
         models.get_by_label("Kind").fill(spec)
@@ -28,6 +32,8 @@ def test_a_model_is_added_tested_and_its_result_read(page, start_service):
     tests.get_by_label("Placement").fill(MARKUP)
     page.keyboard.press("Enter")
     expect(tests).to_contain_text("no clear difference")
+    expect(tests.get_by_label("Name")).to_be_empty()
+    expect(tests.locator("[name=challenger]")).to_have_value("best")
 
     events = []
     for number in range(300):
@@ -38,13 +44,15 @@ def test_a_model_is_added_tested_and_its_result_read(page, start_service):
     service.post("/events", [*events, events[0] | {"time": host_clock.now() - 86_400}])
     expect(tests).to_contain_text("Compared with default, best has a click rate that is")
     expect(page.locator("#earnings")).to_contain_text(MARKUP)
-    expect(page.locator("#days line-chart")).to_be_visible()
+    page.get_by_label("Figure by day", exact=True).select_option("purchases")
+    page.locator("#days line-chart").press("Home")
+    expect(page.locator("#days .readout b").filter(has_text=re.compile("^1$"))).to_have_count(1)
+    assert_nothing_is_cut_off(page, 320, 390, 700, 1280)
     page.get_by_label("Delete best").click()
     expect(models.get_by_role("alert")).to_contain_text("home-page is running")
     page.get_by_label("End home-page").click()
-    expect(page.get_by_label("End home-page")).to_have_count(0)
-    page.set_viewport_size({"width": 390, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    page.get_by_label("Delete home-page").click()
+    expect(tests).to_contain_text("There is no experiment yet")
     assert page.locator(".injected").count() == 0
 
 

@@ -36,7 +36,7 @@ def test_the_report_is_one_file_with_the_figures_of_the_json(page, log, open_rep
     flags = ["--model", "trending", "--model", "mf", "--columns", f"user={MARKUP}"]
     results = open_report(*flags)["results"]
 
-    expect(page.locator("tbody th")).to_have_text(["trending", "mf"])
+    expect(page.get_by_label("Model", exact=True).locator("tbody th")).to_have_text(["trending", "mf"])
     expect(page.locator(".measured")).to_have_text([f"{x['ndcg']:.4f}" for x in results])
     for chart, field in enumerate(["cumulative", "ndcg"]):
         page.locator("line-chart").nth(chart).press("Home")

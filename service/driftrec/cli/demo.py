@@ -103,7 +103,8 @@ def _perform(url: str) -> None:
             visitors.start_experiment(client)
             print(f"\nDashboard  {url}/\nAPI docs   {url}/docs")
             print(f"Try        curl '{url}/recommend/u600?n=5'\n", flush=True)
-            say("Simulated visitors compare the model with trending, under Models and experiments.")
+            say("Simulated visitors test the model against trending: see Models and experiments.")
+            say("Their clicks and purchases are made up, so the result says nothing of real users.")
             say("More events are streaming in. Ctrl-C ends the demo and deletes its data.")
             live, draw = replace(log, times=None), random.Random(0)
             for start in range(_PAST_EVENTS, len(log), _EVENTS_A_TICK):

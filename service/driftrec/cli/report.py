@@ -43,7 +43,7 @@ def write_report(report: dict[str, Any], log_name: str, path: Path) -> None:
     page = _PAGE.format(
         name=escape(log_name),
         version=escape(report["version"]),
-        style=_asset("base.css"),
+        style=_asset("base.css") + _asset("tables.css"),
         script="".join(_IMPORT.sub("", _asset(module)) for module in _MODULES),
         # A column's name could otherwise end the script element.
         report=msgspec.json.encode(report).decode().replace("<", r"\u003c"),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from driftrec.client import Client
 
-EXPERIMENT, PLACEMENT, CONTROL = "simulated-visitors", "home", "trending"
+EXPERIMENT, PLACEMENT, CONTROL = "simulated-visitors", "simulated-home", "trending"
 _CLICKS_OWN, _CLICKS_OTHER, _BUYS = 0.1, 0.01, 0.3  # chances, for each entry of a list
 
 
@@ -21,8 +21,9 @@ def visit(client: "Client", user: str, genre: str, draw: random.Random) -> None:
     events: list[dict[str, Any]] = []
     for entry in listing.items:
         properties, event = entry.properties or {}, {"user": user, "item": entry.item}
-        if draw.random() < (_CLICKS_OWN if genre in properties["categories"] else _CLICKS_OTHER):
+        is_own = genre in (properties.get("categories") or ())  # anyone may add or change an item
+        if draw.random() < (_CLICKS_OWN if is_own else _CLICKS_OTHER):
             events.append(event | {"type": "click", "recommendation": listing.recommendation})
             if draw.random() < _BUYS:
-                events.append(event | {"type": "purchase", "amount": properties["price"]})
+                events.append(event | {"type": "purchase", "amount": properties.get("price")})
     client.send(events)

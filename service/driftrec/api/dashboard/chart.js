@@ -1,6 +1,6 @@
 // <line-chart>, which draws every curve of the dashboard and of the HTML report.
 
-import { html, svg } from "./dom.js";
+import { compact, html, svg } from "./dom.js";
 
 const MARGIN = { top: 10, right: 12, bottom: 24, left: 42 };
 const LEAST_TICK_GAP = { x: 70, y: 32 };
@@ -72,7 +72,7 @@ class LineChart extends HTMLElement {
   /**
    * xs: rising numbers. series: [{name, ys}], with a y for each x.
    * xStep(least) gives the distance between ticks, xTick(x, step) a tick's text, and
-   * caption(index) the readout's first line.
+   * caption(index) the readout's first line. yText(y) may give a value's text there.
    */
   show(data) {
     this.#data = data;
@@ -93,10 +93,11 @@ class LineChart extends HTMLElement {
     const y = scale(0, ceiling, bottom, top);
     this.#scales = { x, y, top, bottom };
 
-    const decimals = Math.max(0, -Math.floor(Math.log10(up)));
+    const decimals = -Math.floor(Math.log10(up));
+    const yTick = (value) => (decimals > 0 ? value.toFixed(decimals) : compact(value));
     const levels = multiples(up, 0, ceiling).flatMap((value) => [
       svg("path", { class: "rule", d: `M${left},${Math.round(y(value)) + 0.5}H${right}` }),
-      svg("text", { class: "y", x: left - 8, y: y(value) }, value.toFixed(decimals)),
+      svg("text", { class: "y", x: left - 8, y: y(value) }, yTick(value)),
     ]);
     const ticks = multiples(across, xs[0], xs.at(-1))
       .filter((value) => x(value) < right - 12)
@@ -138,7 +139,7 @@ class LineChart extends HTMLElement {
     this.#readout.replaceChildren();
     this.#chosen = wanted;
     if (wanted === null) return;
-    const { xs, series, caption } = this.#data;
+    const { xs, series, caption, yText = (value) => value.toFixed(4) } = this.#data;
     const { x, y, top, bottom } = this.#scales;
     const index = (this.#chosen = Math.max(0, Math.min(wanted, xs.length - 1)));
     const cx = x(xs[index]);
@@ -146,7 +147,7 @@ class LineChart extends HTMLElement {
     this.#readout.append(html("p", { class: "quiet" }, caption(index)));
     series.forEach(({ name, ys }, place) => {
       this.#cursor.append(svg("circle", { class: seriesClass(place), cx, cy: y(ys[index]), r: 4 }));
-      this.#readout.append(html("p", {}, legend(name, place), html("b", {}, ys[index].toFixed(4))));
+      this.#readout.append(html("p", {}, legend(name, place), html("b", {}, yText(ys[index]))));
     });
     const beside = cx > this.clientWidth / 2 ? cx - this.#readout.offsetWidth - 12 : cx + 12;
     const room = this.clientWidth - this.#readout.offsetWidth;

@@ -17,25 +17,44 @@ export const svg = (tag, attributes = {}, ...children) =>
 
 export const find = (selector) => document.querySelector(selector);
 
-/** The first cell of each row is its heading. */
-export function table(label, headings, rows) {
-  const head = html(
-    "tr",
-    {},
-    headings.map((text) => html("th", { scope: "col" }, text)),
-  );
-  const body = rows.map(([first, ...cells]) =>
-    html(
-      "tr",
-      {},
-      html("th", { scope: "row" }, first),
-      cells.map((cell) => html("td", {}, cell)),
-    ),
-  );
+/** Changes only what differs, so that the focus, a selection or a click under way is not lost. */
+export function update(parent, ...children) {
+  const wanted = [...html("div", {}, ...children).childNodes];
+  while (parent.childNodes.length > wanted.length) parent.lastChild.remove();
+  wanted.forEach((node, place) => {
+    const old = parent.childNodes[place];
+    if (!old) return parent.append(node);
+    if (old.nodeName !== node.nodeName) return old.replaceWith(node);
+    if (node instanceof Text) return old.data === node.data || (old.data = node.data);
+    for (const name of old.getAttributeNames()) old.toggleAttribute(name, node.hasAttribute(name));
+    for (const { name, value } of node.attributes) old.setAttribute(name, value);
+    old.onclick = node.onclick;
+    update(old, ...node.childNodes);
+  });
+}
+
+/**
+ * The first `wordColumns` hold words, and the others figures. Where there is no room for all the
+ * columns, tables.css makes each row a block whose cells carry their own headings.
+ */
+export function table(label, headings, rows, wordColumns = 1) {
+  const kind = (place) => ({ class: place < wordColumns ? "words" : "number" });
+  const head = headings.map((text, place) => html("th", { scope: "col", ...kind(place) }, text));
+  const cellOf = (content, place) =>
+    place
+      ? html("td", { "data-heading": headings[place], ...kind(place) }, content)
+      : html("th", { scope: "row", ...kind(place) }, content);
+  const body = rows.map((cells) => html("tr", {}, cells.map(cellOf)));
+  const width = headings.length > 7 ? "widest" : headings.length > 4 ? "wide" : "narrow";
   return html(
     "div",
-    { class: "scroller" },
-    html("table", { "aria-label": label }, html("thead", {}, head), html("tbody", {}, body)),
+    { class: `scroller ${width}` },
+    html(
+      "table",
+      { "aria-label": label },
+      html("thead", {}, html("tr", {}, head)),
+      html("tbody", {}, body),
+    ),
   );
 }
 

@@ -1,7 +1,7 @@
 // The panels that show /stats.
 
 import { legend, sparkline } from "./chart.js";
-import { compact, count, duration, find, html, rounded, table, terms, whole } from "./dom.js";
+import { compact, count, duration, find, html, rounded, table, terms, update, whole } from "./dom.js";
 
 const ROLLING_POINTS = 10; // as in engine/learners/live_ndcg.py, so the curve ends at `online_ndcg`
 const SPARK_POINTS = 60;
@@ -67,10 +67,7 @@ function showTypes({ types, type_weights: meanings }) {
     compact(types[name]),
     String(weight),
   ]);
-  const shown = rows.length ? [table("Event types", ["Type", "Events", "Weight"], rows)] : [];
-  const scrolled = find("#types .scroller")?.scrollTop ?? 0;
-  find("#types").replaceChildren(...shown);
-  find("#types .scroller")?.scrollTo({ top: scrolled });
+  update(find("#types"), rows.length && table("Event types", ["Type", "Events", "Weight"], rows));
 }
 
 function rolling(timeline, field) {
@@ -128,6 +125,5 @@ export function showStats(stats) {
   );
   const key = find("#lock").hidden ? "" : ' \\\n  -H "Authorization: Bearer $KEY"';
   const example = `curl ${new URL("events", location)}${key} \\\n  -d '{"user": "u1", "item": "i9"}'`;
-  // Writing the same text again would undo a selection.
-  if (find("#example").textContent !== example) find("#example").textContent = example;
+  update(find("#example"), example);
 }

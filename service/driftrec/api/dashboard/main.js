@@ -1,6 +1,6 @@
 // Polls /stats, and shows the key prompt, the panels or what is wrong.
 
-import { find } from "./dom.js";
+import { find, update } from "./dom.js";
 import { offerItems } from "./guest.js";
 import { showStats } from "./live.js";
 import { showModels } from "./models.js";
@@ -16,13 +16,8 @@ const REFUSALS = {
 
 function setState(state, trouble = "") {
   document.body.dataset.state = state.toLowerCase();
-  // A screen reader would announce even an unchanged text.
-  for (const [node, text] of [
-    [find("#state"), state],
-    [find("#trouble"), trouble],
-  ]) {
-    if (node.textContent !== text) node.textContent = text;
-  }
+  update(find("#state"), state);
+  update(find("#trouble"), trouble);
 }
 
 function askForKey(problem) {

@@ -1,34 +1,23 @@
 // The page of models, experiments and what their lists have earned.
 
 import { legend } from "./chart.js";
-import { count, find, html, percent, table, whole } from "./dom.js";
-import { call, get } from "./service.js";
+import { count, find, html, percent, table, update, whole } from "./dom.js";
+import { PLACEMENT, call, get } from "./service.js";
 
 const DAY = 86400;
+const WIDEST_LIFT = 100;
 const METRICS = {
   click_rate: ["Clicked", percent],
   conversion_rate: ["Bought", percent],
   revenue_per_user: ["Revenue per user", money],
 };
-const shown = new WeakMap(); // what each part was last drawn from
+let modelNames = [];
 
 function money(amount) {
   return amount.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
 }
 
 const signed = (share) => `${share < 0 ? "−" : "+"}${whole(Math.abs(100 * share))}%`;
-
-/** Drawing the same again would take the focus, or a choice, from under the user. */
-function draw(part, data, view) {
-  const text = JSON.stringify(data);
-  if (shown.get(part) === text) return;
-  shown.set(part, text);
-  const focused = part.contains(document.activeElement) && document.activeElement.ariaLabel;
-  const scrolled = [...part.querySelectorAll(".scroller")].map((node) => node.scrollLeft);
-  part.replaceChildren(...[view(data)].flat());
-  [...part.querySelectorAll("button")].find((node) => node.ariaLabel === focused)?.focus();
-  part.querySelectorAll(".scroller").forEach((node, n) => (node.scrollLeft = scrolled[n] ?? 0));
-}
 
 /** Whether it succeeded. A refusal shows in the panel. */
 async function change(panel, method, path, body) {
@@ -50,8 +39,12 @@ function action(label, question, act) {
 }
 
 function stateOf({ name, state, progress, error }) {
-  if (state === "building") return html("progress", { value: progress, "aria-label": name });
-  return error ? html("span", { class: "unknown" }, error) : state;
+  if (state !== "building") return error ? html("span", { class: "unknown" }, error) : state;
+  return [
+    `building, ${whole(100 * progress)}%`,
+    html("progress", { value: progress, "aria-label": name }),
+    !progress && html("small", {}, "New code may take minutes to compile first"),
+  ];
 }
 
 function modelRows(models) {
@@ -65,16 +58,18 @@ function modelRows(models) {
         change("#models", "DELETE", `models/${model.name}`),
       ),
   ]);
-  return table("Models", ["Name", "Kind", "State", "Live NDCG", ""], rows);
+  return table("Models", ["Name", "Kind", "State", "Live NDCG", ""], rows, 3);
 }
 
 function armRow(arm) {
   const cells = Object.entries(METRICS).map(([metric, [, format]]) => {
     const { value, low, high } = arm.lift?.[metric] ?? {};
-    const range = value != null && `${signed(value)} (${signed(low)} to ${signed(high)})`;
-    return [format(arm[metric]), range && html("small", {}, high > 99 ? signed(value) : range)];
+    if (value == null) return format(arm[metric]);
+    const most = high > WIDEST_LIFT ? `over ${signed(WIDEST_LIFT)}` : signed(high);
+    return [format(arm[metric]), html("small", {}, `${signed(value)} (${signed(low)} to ${most})`)];
   });
-  return [arm.model, whole(arm.users), ...cells];
+  const role = !arm.lift && html("span", { class: "quiet" }, " (control)");
+  return [[arm.model, role], whole(arm.users), ...cells];
 }
 
 function experimentView({ name, placement, started, ended, arms, summary, uneven_split }) {
@@ -83,36 +78,45 @@ function experimentView({ name, placement, started, ended, arms, summary, uneven
   const end = action(`End ${name}`, `End ${name}? Its results are kept.`, () =>
     change("#experiments", "DELETE", `experiments/${name}`),
   );
+  const forget = action(`Delete ${name}`, `Delete the results of ${name}?`, () =>
+    change("#experiments", "DELETE", `experiments/${name}?forget=true`),
+  );
   const headings = ["Model", "Users", ...Object.values(METRICS).map(([heading]) => heading)];
   return html(
     "article",
     { class: "experiment" },
-    html("h3", {}, name, !ended && end),
+    html("h3", {}, name, ended ? forget : end),
     html("p", { class: "quiet" }, `${when}, on ${placement ? `"${placement}"` : "all lists"}`),
     html("p", { class: uneven_split ? "problem" : "verdict" }, summary),
     table(name, headings, arms.map(armRow)),
   );
 }
 
+const isFromApps = (row) => row.placement !== PLACEMENT;
+
 function earningsView({ totals, other_purchases: purchases, other_revenue: revenue }) {
-  if (!totals.length) return html("p", { class: "empty" }, "No list has been asked for yet.");
-  const rows = totals.map((row) => [
-    row.model,
-    row.placement ?? "–",
-    ...[row.lists, row.clicks, row.purchases].map(whole),
-    money(row.revenue),
-  ]);
-  const others = `No list led to ${count(purchases, "other purchase")}, worth ${money(revenue)}.`;
+  const rows = totals
+    .filter(isFromApps)
+    .map((row) => [
+      row.model,
+      row.placement ?? "–",
+      ...[row.lists, row.clicks, row.purchases].map(whole),
+      money(row.revenue),
+    ]);
+  if (!rows.length) return html("p", { class: "empty" }, "No app has asked for a list yet.");
+  const worth = revenue ? `, worth ${money(revenue)},` : "";
+  const others = `${count(purchases, "other purchase")}${worth} did not come from a list.`;
   return [
-    table("Earnings", ["Model", "Placement", "Lists", "Clicks", "Purchases", "Revenue"], rows),
-    html("p", { class: "quiet" }, others),
+    table("Earnings", ["Model", "Placement", "Lists", "Clicks", "Purchases", "Revenue"], rows, 2),
+    purchases > 0 && html("p", { class: "quiet" }, others),
   ];
 }
 
-function daysView([days, figure]) {
+function showDays(days, figure) {
   const secondsOf = ({ day }) => Date.parse(day) / 1000;
   const [first, last] = [Math.min, Math.max].map((end) => end(...days.map(secondsOf)));
-  if (!(last > first)) return html("p", { class: "quiet" }, "The curves start on the second day.");
+  find("#days").hidden = find("#figure").hidden = !(last > first); // one day makes no curve
+  if (find("#days").hidden) return;
   const xs = Array.from({ length: 1 + (last - first) / DAY }, (_, n) => first + n * DAY);
   const series = [...Map.groupBy(days, (row) => row.model)].map(([name, rows]) => ({
     name,
@@ -120,49 +124,54 @@ function daysView([days, figure]) {
   }));
   const date = (x) =>
     new Date(x * 1000).toLocaleDateString([], { month: "short", day: "numeric", timeZone: "UTC" });
-  const legends = series.map(({ name }, place) => legend(name, place));
-  const chart = html("line-chart", { "aria-label": `${figure} by day` }).show({
+  update(find("#days .legends"), ...series.map(({ name }, place) => legend(name, place)));
+  find("#days line-chart").show({
     xs,
     series,
     xStep: (least) => DAY * Math.ceil(least / DAY),
     xTick: date,
     caption: (index) => date(xs[index]),
+    yText: figure === "revenue" ? money : whole,
   });
-  return [html("p", { class: "legends" }, legends), chart];
+}
+
+/** The control is at first the first model, and the challenger the second. */
+function offerArms(names) {
+  find("#experiments form").hidden = names.length < 2;
+  document.querySelectorAll("#experiments select").forEach((select, first) => {
+    const option = (name, place) => html("option", place === first ? { selected: "" } : {}, name);
+    if (select.dataset.names !== `${names}`) select.replaceChildren(...names.map(option));
+    select.dataset.names = names;
+  });
 }
 
 export async function showModels({ models, earnings }) {
-  draw(find("#models .answer"), models, modelRows);
+  modelNames = models.map((model) => model.name);
+  update(find("#models .answer"), modelRows(models));
+  update(find("#earnings .answer"), earningsView(earnings));
+  showDays(earnings.days.filter(isFromApps), find("#figure").value);
   const ready = models.filter((model) => model.serving).map((model) => model.name);
-  document.querySelectorAll("#experiments select").forEach((select, place) => {
-    const chosen = ready.includes(select.value) && select.length > 1 && select.value;
-    draw(select, ready, (names) => names.map((name) => html("option", {}, name)));
-    select.value = chosen || ready[Math.min(place, ready.length - 1)];
-  });
-  draw(find("#earnings .answer"), { ...earnings, days: null }, earningsView);
-  draw(find("#days"), [earnings.days, find("#figure").value], daysView);
-  draw(find("#experiments .answer"), (await get("experiments")).experiments, (all) =>
-    all.length
-      ? all.toReversed().map(experimentView)
-      : html("p", { class: "empty" }, "Add a second model, and then test it against the first."),
-  );
+  offerArms(ready);
+  const views = (await get("experiments")).experiments.toReversed().map(experimentView);
+  const advice = ready.length < 2 ? "Add a second model to start one." : "Start one below.";
+  const none = html("p", { class: "empty" }, `There is no experiment yet. ${advice}`);
+  update(find("#experiments .answer"), views.length ? views : none);
 }
 
 function onSubmit(panel, send) {
   find(`${panel} form`).onsubmit = async (event) => {
     event.preventDefault();
     const fields = Object.fromEntries(new FormData(event.target));
-    if (await send(fields, encodeURIComponent(fields.name.trim()))) event.target.reset();
+    if (await send(fields)) event.target.reset();
   };
 }
 
-onSubmit("#models", ({ spec }, name) => {
-  const isTaken = JSON.parse(shown.get(find("#models .answer"))).some((x) => x.name === name);
-  if (isTaken && !confirm(`Replace the model ${name}?`)) return false;
+onSubmit("#models", ({ name, spec }) => {
+  if (modelNames.includes(name) && !confirm(`Replace the model ${name}?`)) return false;
   return change("#models", "PUT", `models/${name}`, { spec });
 });
 
-onSubmit("#experiments", ({ control, challenger, share, placement }, name) => {
+onSubmit("#experiments", ({ name, control, challenger, share, placement }) => {
   if (control === challenger) {
     find("#experiments .problem").textContent = "Choose two different models.";
     return false;

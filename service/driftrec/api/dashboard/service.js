@@ -3,8 +3,9 @@
 const KEY = "driftrec-admin-key";
 const PATIENCE_MS = 10_000;
 export const LIST_LENGTH = 8;
+export const PLACEMENT = "driftrec-dashboard";
 // With a model named, a look at a user does not expose them to an experiment.
-const LOOKING = { model: "default", placement: "dashboard" };
+const LOOKING = { model: "default", placement: PLACEMENT };
 
 export const hasKey = () => sessionStorage.getItem(KEY) !== null;
 export const forgetKey = () => sessionStorage.removeItem(KEY);
