@@ -89,6 +89,21 @@ def test_the_catalogue_is_paged(shop):
     assert {x["properties"]["year"] for x in client.items({"year": 1970})} == {1970}
 
 
+def test_the_catalogue_is_searched_by_the_words_of_titles_and_ids(shop):
+    client, service = shop
+    items = list(client.items())
+    jazz = [x for x in items if "(Jazz)" in x["title"] and "i1" in x["item"]]
+    assert 2 < len(jazz) == len(list(client.items(search=" I1  jAZZ)")))
+    first = service.get("/items", search="i1 jazz", n=2)
+    assert (
+        first["items"] + service.get("/items", search="i1 jazz", cursor=first["next"])["items"]
+        == jazz
+    )
+    assert not list(client.items({"categories": "Techno"}, search="jazz"))
+    assert first["categories"] == sorted({name for x in items for name in x["categories"]})
+    assert service.http.get("/items", params={"search": "x" * 201}).status_code == 422
+
+
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
 def test_every_users_list_is_written(shop, tmp_path, suffix):
     client, service = shop

@@ -259,12 +259,12 @@ class Client:
     def item(self, item: Id) -> Json | None:
         return self._describe(_path("/items", item, "item"))
 
-    def items(self, filter: Row | str | None = None) -> Iterator[Json]:
-        """The whole catalogue, or the items of it that pass a filter."""
+    def items(self, filter: Row | str | None = None, search: str | None = None) -> Iterator[Json]:
+        """The whole catalogue, or the items of it that pass a filter and a search for words."""
         page: Json = {"next": "0"}
         while "next" in page:
-            query = _query({"n": MAX_LIST, "cursor": page["next"], "filter": filter})
-            page = self._call(Json, "GET", "/items", params=query)
+            query = {"n": MAX_LIST, "cursor": page["next"], "filter": filter, "search": search}
+            page = self._call(Json, "GET", "/items", params=_query(query))
             yield from page["items"]
 
     def property_kinds(self) -> dict[str, Kind]:

@@ -2,7 +2,6 @@
 
 from typing import Annotated, Any
 
-import numpy as np
 from fastapi import APIRouter, Request
 from msgspec import Meta, Struct, structs
 
@@ -17,10 +16,10 @@ from driftrec.api.parsing import (
     service_of,
 )
 from driftrec.api.routes.facts import ITEM, OFFSET, ItemDescription, Stored
+from driftrec.api.search import find_items, some_categories
 from driftrec.engine.facts.describe import describe_items
 from driftrec.engine.queries.filters import passing
 from driftrec.kernels.arrays import Steps
-from driftrec.kernels.bitmaps import WORD, slots_of
 from driftrec.schema.fields import MAX_LIST, parse_id
 from driftrec.schema.filters import parse_filter
 from driftrec.schema.items import ItemChange, ItemInput, parse_item
@@ -40,11 +39,15 @@ class PageOptions(Struct):
     n: Annotated[int, Meta(ge=1, le=MAX_LIST, description="The length of the page")] = 100
     cursor: Annotated[int, Meta(ge=0, lt=2**31, description="The `next` of the page before")] = 0
     filter: Annotated[str, Meta(description="Only items that pass, as in lists")] = ""
+    search: Annotated[
+        str, Meta(max_length=200, description="Only items with all these words in the title or id")
+    ] = ""
 
 
 class Page(Struct, omit_defaults=True):
     items: list[ItemDescription]
     properties: Annotated[dict[str, Kind], Meta(description="The kind of each, in all items")]
+    categories: Annotated[list[str], Meta(description="Up to 1,000 of those in all items")]
     next: str | None = None
 
 
@@ -83,7 +86,15 @@ async def put_items(request: Request) -> Answer:
 @admin.get(
     "/items",
     **described(
-        content(Page, {"items": [ITEM], "properties": {"price": "number"}, "next": "1"}),
+        content(
+            Page,
+            {
+                "items": [ITEM],
+                "properties": {"price": "number"},
+                "categories": ["kitchen"],
+                "next": "1",
+            },
+        ),
         query=options_of(PageOptions),
     ),
 )
@@ -94,14 +105,11 @@ async def get_items(request: Request) -> Answer:
     among = facts.catalogue.catalogued
     if page.filter:
         among = passing(facts.catalogue, parse_filter(page.filter, "filter"), among)
-    first = page.cursor // WORD
-    words = first + np.flatnonzero(among[first:])[: page.n + 2]
-    bits = slots_of(among[words])
-    slots = words[bits // WORD] * WORD + bits % WORD
-    slots = slots[slots >= page.cursor].tolist()
+    steps = find_items(facts, among, page.cursor, page.search, page.n + 1)
+    slots = await service.replica.finish(steps)
     rows: Any = await service.replica.finish(describe_items(facts, slots[: page.n]))
     following = str(slots[page.n]) if len(slots) > page.n else None
-    return Answer(Page(rows, facts.catalogue.kinds(), following))
+    return Answer(Page(rows, facts.catalogue.kinds(), some_categories(facts), following))
 
 
 @admin.post(
@@ -114,7 +122,10 @@ async def get_items(request: Request) -> Answer:
     ),
 )
 async def end_sync(request: Request) -> Answer:
-    """Let the items of `PUT /items?sync=NAME` take effect at once, and hide all others."""
+    """Let the items of `PUT /items?sync=NAME` take effect at once, and hide all others.
+
+    Send those items first: a sync that has not begun cannot end.
+    """
     service, ending = service_of(request), parse_object(await read_body(request), Ending)
     receipt = await service.write(EndSync(path_id(request, "sync"), ending.items, ending.force))
     hidden = service.replica.engine.facts.last_sync[1]
