@@ -14,6 +14,9 @@ QUIET = [
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--no-first-run",
 ]
+# The page polls once a second, which tests need not wait for.
+HURRY = """const unhurried = setTimeout;
+window.setTimeout = (act, ms, ...more) => unhurried(act, ms === 1000 ? 200 : ms, ...more)"""
 
 
 @pytest.fixture(scope="module")  # no wider: Playwright's event loop would block the async tests
@@ -41,6 +44,7 @@ def page(browser):
             faults.append(message.text)
 
     with browser.new_page() as page:
+        page.add_init_script(HURRY)
         page.on("request", note_foreign)
         page.on("console", note_blocked)
         page.on("pageerror", lambda error: faults.append(error))

@@ -9,4 +9,5 @@ _CUT_OFF = """() => [...document.querySelectorAll("html, main :not(input, select
 def assert_nothing_is_cut_off(page, *widths):
     for width in widths:
         page.set_viewport_size({"width": width, "height": 640})
-        assert page.evaluate(_CUT_OFF) == [], width
+        cut_off = page.evaluate(_CUT_OFF)
+        assert not cut_off, (width, cut_off)

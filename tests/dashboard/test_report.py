@@ -3,7 +3,9 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from driftrec.api.report import write_report
 from driftrec.cli import run
+from tests.dashboard.layout import assert_nothing_is_cut_off
 
 MARKUP = "<!--<script></script><img class=injected>"
 ROWS = "".join(f"u{n % 20},i{n * n % 47}\n" for n in range(300))
@@ -34,9 +36,11 @@ def test_the_report_is_one_file_with_the_figures_of_the_json(page, log, open_rep
     requests = []
     page.on("request", lambda request: requests.append(request.url))
     flags = ["--model", "trending", "--model", "mf", "--columns", f"user={MARKUP}"]
-    results = open_report(*flags)["results"]
+    results = open_report(*flags, "--weights", "view=0.5,like=2")["results"]
 
-    expect(page.get_by_label("Model", exact=True).locator("tbody th")).to_have_text(["trending", "mf"])
+    expect(page.get_by_label("Model", exact=True).locator("tbody th")).to_have_text(
+        ["trending", "mf"]
+    )
     expect(page.locator(".measured")).to_have_text([f"{x['ndcg']:.4f}" for x in results])
     for chart, field in enumerate(["cumulative", "ndcg"]):
         page.locator("line-chart").nth(chart).press("Home")
@@ -48,8 +52,31 @@ def test_the_report_is_one_file_with_the_figures_of_the_json(page, log, open_rep
     assert page.locator(".injected").count() == 0
     assert requests == [page.url]
 
-    page.set_viewport_size({"width": 320, "height": 640})
-    page.wait_for_function("document.documentElement.scrollWidth === 320")
+    expect(page.locator(".notes")).to_contain_text("Changed weights: view = 0.5.")
+    for meaning in "NDCG@100: how near", "Recall: the share", "Against trending:", "Higher is":
+        expect(page.locator(".meanings").first).to_contain_text(meaning)
+    assert_nothing_is_cut_off(page, 320, 390, 1024, 1280)
+    page.emulate_media(media="print")
+    assert_nothing_is_cut_off(page, 718)  # A4, less its margins
+
+
+def test_the_verdict_claims_only_what_the_intervals_show(page, log, open_report):
+    report = open_report(*["--model", "trending"] * 3)
+    expect(page.locator(".verdict")).to_contain_text("trending, trending, and trending tie")
+    won = "won, with an NDCG@100 of 0.5000. Its lead over"
+    for scores, margin, verdict in [
+        ((0.5, 0.1, 0.4), 0.05, f"a {won} b and c is unlikely to be chance."),
+        ((0.5, 0.1, 0.4), 0.2, f"a {won} c could be chance."),
+        ((0.3, 0.5, 0.4), 0.05, f"b {won} a is unlikely to be chance."),
+        ((0.3, 0.4, 0.5), 0.3, f"c {won} a could be chance."),
+    ]:
+        for result, name, ndcg in zip(report["results"], "abc", scores, strict=True):
+            gap = ndcg - scores[0]
+            result |= {"model": name, "ndcg": ndcg}
+            result.get("difference", {}).update(ndcg=gap, low=gap - margin, high=gap + margin)
+        write_report(report, "log", log.with_name("report.html"))
+        page.reload()
+        expect(page.locator(".verdict")).to_have_text(verdict)
 
 
 def test_an_offline_split_adds_the_figures_by_user(page, open_report):

@@ -1,13 +1,14 @@
 """The ASGI application: FastAPI, behind a gate that takes a short cut for the apps' own calls."""
 
 from collections.abc import Awaitable, Callable
+from functools import cache
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.openapi.docs import get_swagger_ui_html
-from fastapi.responses import FileResponse
+from fastapi.responses import FileResponse, PlainTextResponse
 from fastapi.routing import APIRoute
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
@@ -20,6 +21,7 @@ from driftrec import __version__
 from driftrec.api.access import ADMIN, API, NONE, TOKEN, Access, require, requiring
 from driftrec.api.answers import refusal
 from driftrec.api.openapi import SCHEMAS
+from driftrec.api.report import blank_report
 from driftrec.api.routes import (
     catalogue,
     events,
@@ -49,6 +51,12 @@ _ROUTERS = {
         operations.admin,
     ),
     NONE: (operations.public,),
+}
+_NEEDS = {
+    TOKEN: "Needs the api key, the admin key or a token.",
+    API: "Needs the api key or the admin key.",
+    ADMIN: "Needs the admin key.",
+    NONE: "Needs no key.",
 }
 
 
@@ -126,6 +134,21 @@ def open_to_sites(app: ASGIApp, origins: list[str]) -> ASGIApp:
     )
 
 
+def _with_keys(description: dict[str, Any]) -> dict[str, Any]:
+    """Each operation says which key it needs."""
+    needs = {
+        route.name: _NEEDS[level]
+        for level, routers in _ROUTERS.items()
+        for router in routers
+        for route in router.routes
+        if isinstance(route, APIRoute)
+    }
+    for methods in description["paths"].values():
+        for operation in methods.values():
+            operation["description"] += f"\n\n**{needs[operation['operationId']]}**"
+    return description
+
+
 def create_app() -> FastAPI:
     async def refuse(_: Request, error: Exception) -> Response:
         return refusal(error)
@@ -134,7 +157,9 @@ def create_app() -> FastAPI:
     app = FastAPIOffline(
         title="driftrec",
         version=__version__,
-        description="Post events, and get lists that already reflect them.",
+        description="Post events, and get lists that already reflect them. "
+        "If the service has keys, enter one under Authorize. "
+        "Try it out reads and changes its real data.",
         docs_url=None,
         redoc_url=None,
         servers=[{"url": "./"}],
@@ -146,6 +171,11 @@ def create_app() -> FastAPI:
     for level, routers in _ROUTERS.items():
         for router in routers:
             app.include_router(router, dependencies=[Depends(requiring(level))])
+
+    @app.get("/static/blank-report", include_in_schema=False)
+    def report() -> Response:
+        return PlainTextResponse(blank_report())
+
     app.mount("/static", StaticFiles(directory=_DASHBOARD))
 
     @app.get("/", include_in_schema=False)
@@ -169,7 +199,9 @@ def create_app() -> FastAPI:
             "scheme": "bearer",
             "description": "The api key, the admin key or a token",
         }
-        return generate() | {"components": {"schemas": SCHEMAS, "securitySchemes": {"key": key}}}
+        return _with_keys(generate()) | {
+            "components": {"schemas": SCHEMAS, "securitySchemes": {"key": key}}
+        }
 
-    app.openapi = openapi  # type: ignore[method-assign]
+    app.openapi = cache(openapi)  # type: ignore[method-assign]
     return app

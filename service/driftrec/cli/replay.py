@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from driftrec.api.report import write_report
 from driftrec.cli.flags import (
     AsJson,
     Baskets,
@@ -25,7 +26,6 @@ from driftrec.cli.flags import (
     WeightsFlag,
 )
 from driftrec.cli.ranks import write_ranks
-from driftrec.cli.report import write_report
 from driftrec.cli.results import print_report
 from driftrec.cli.terminal import print_json, progress_bars, say_how_log_was_read
 from driftrec.errors import InputError

@@ -16,6 +16,7 @@ from driftrec.evaluation.sampler import Sampler
 from driftrec.evaluation.shape import shape_of, tied_share
 from driftrec.logfile.log import Log
 from driftrec.models import DEFAULT_MODEL, Spec, parse_spec
+from driftrec.schema.event_types import DEFAULT_WEIGHTS
 
 Figures = dict[str, Any]
 _ITEM_EVENTS = (0, 1, 5, 20, 100)
@@ -86,6 +87,7 @@ def replay_log(log: Log, options: ReplayOptions, progress: Progress | None = Non
     if options.diagnostics:
         about["shape"] = shape_of(log)
     report = {"log": about, **options.model_dump(exclude={"models"}), "version": __version__}
+    report["changed_weights"] = dict(sorted(options.weights.items() - DEFAULT_WEIGHTS.items()))
     results, first = [], None
     cuts = cuts_of(dataset) if options.next_visit else None
     for spec in specs:

@@ -51,13 +51,13 @@ class LineChart extends HTMLElement {
   #curves = svg("g", { class: "curves" });
   #axes = svg("g");
   #cursor = svg("g");
+  #picture = svg("svg", { "aria-hidden": true }, this.#axes, this.#curves, this.#cursor);
   #readout = html("div", { class: "readout", "aria-live": "polite" });
   #resizing = new ResizeObserver(() => this.#draw());
 
   connectedCallback() {
     Object.assign(this, { tabIndex: 0, role: "group" });
-    const picture = svg("svg", { "aria-hidden": true }, this.#axes, this.#curves, this.#cursor);
-    this.replaceChildren(picture, this.#readout);
+    this.replaceChildren(this.#picture, this.#readout);
     this.#resizing.observe(this);
     this.onpointermove = this.onpointerdown = (event) => this.#point(event);
     this.onkeydown = (event) => this.#step(event);
@@ -84,6 +84,8 @@ class LineChart extends HTMLElement {
     if (!this.#data || !this.clientWidth) return;
     const { xs, series, xStep, xTick } = this.#data;
     const { left, top } = MARGIN;
+    // Printing changes the width with no chance to draw again, so the picture must scale.
+    this.#picture.setAttribute("viewBox", `0 0 ${this.clientWidth} ${this.clientHeight}`);
     const [right, bottom] = [this.clientWidth - MARGIN.right, this.clientHeight - MARGIN.bottom];
     const highest = Math.max(...series.map(({ ys }) => Math.max(...ys))) || 1;
     const up = roundStep((highest * LEAST_TICK_GAP.y) / (bottom - top));

@@ -27,7 +27,9 @@ export function update(parent, ...children) {
     if (old.nodeName !== node.nodeName) return old.replaceWith(node);
     if (node instanceof Text) return old.data === node.data || (old.data = node.data);
     for (const name of old.getAttributeNames()) old.toggleAttribute(name, node.hasAttribute(name));
-    for (const { name, value } of node.attributes) old.setAttribute(name, value);
+    for (const { name, value } of node.attributes) {
+      if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+    }
     old.onclick = node.onclick;
     update(old, ...node.childNodes);
   });
@@ -66,6 +68,7 @@ export const whole = numbers({ maximumFractionDigits: 0 });
 export const rounded = numbers({ maximumSignificantDigits: 2 });
 export const compact = numbers({ notation: "compact", maximumSignificantDigits: 3 });
 export const percent = numbers({ style: "percent", minimumFractionDigits: 1 });
+export const listed = (words) => new Intl.ListFormat("en").format(words);
 export const count = (number, one, many = `${one}s`) =>
   `${whole(number)} ${number === 1 ? one : many}`;
 

@@ -1,73 +1,109 @@
-// A guest's list. The clicks live in this page, and go with each request as `history`.
+// A guest's list. The picks live in this page, and go with each request as `history`.
 
-import { find, html } from "./dom.js";
-import { answering, explained, nameOf, noItems } from "./lists.js";
-import { LIST_LENGTH, recommend } from "./service.js";
+import { find, html, update } from "./dom.js";
+import { Panel, explained, itemLines, nameOf, noItems } from "./lists.js";
+import { LIST_LENGTH, get, recommend } from "./service.js";
 
-const answer = answering(find("#guest"));
-let clicks = [];
-let listed = []; // the ids on show
-let eventsWhenAsked;
+const FOUND_LENGTH = 4 * LIST_LENGTH; // some may be hidden
+
+const panel = new Panel(find("#guest"), guestView);
+const { search, category } = find("#guest form").elements;
+let picks = [];
+let words = ""; // of the search on show
+let before = []; // the ids that were listed at the last pick
+
+/** The second click of a double click would land on whatever has taken the first one's place. */
+const once = (act) => (event) => event.detail > 1 || act();
 
 function movement(item, place) {
-  if (!listed.length) return "";
-  if (!listed.includes(item)) return html("span", { class: "move new" }, "new");
-  const rise = listed.indexOf(item) - place;
+  if (!before.length) return "";
+  if (!before.includes(item)) return html("span", { class: "move new" }, "new");
+  const rise = before.indexOf(item) - place;
   return rise && html("span", { class: "move" }, `${rise > 0 ? "↑" : "↓"} ${Math.abs(rise)}`);
 }
 
+function row(entry, ...parts) {
+  const onclick = once(() => browse([...picks.filter(({ item }) => item !== entry.item), entry]));
+  return html("li", { "data-item": entry.item }, html("button", { onclick }, parts));
+}
+
+function offerCategories(names) {
+  const chosen = category.value;
+  const all = [...new Set([...names, chosen])].filter(Boolean);
+  const options = all.map((name) => html("option", { value: name }, name));
+  update(category, html("option", { value: "" }, "All categories"), options);
+  if (category.value !== chosen) category.value = chosen;
+  category.hidden = !all.length;
+}
+
+async function foundView() {
+  const query = new URLSearchParams({ search: words, n: FOUND_LENGTH });
+  if (category.value) query.set("filter", JSON.stringify({ categories: category.value }));
+  const found = (await get(`items?${query}`)).items.filter(({ hidden }) => !hidden);
+  if (!found.length) return html("p", { class: "empty" }, "Nothing in the catalogue matches.");
+  const rows = found
+    .slice(0, LIST_LENGTH)
+    .map((entry) => row(entry, itemLines(entry, entry.categories.join(", "))));
+  return [
+    html("ol", { class: "list", "aria-label": "Found" }, rows),
+    found.length > rows.length && html("p", { class: "quiet" }, "More match. Add a word."),
+  ];
+}
+
 async function guestView() {
-  const { items } = await recommend({ history: clicks.map(({ item }) => item) });
-  const rows = items.map((entry, place) => {
-    const onclick = () =>
-      browse([...clicks.filter(({ item }) => item !== entry.item), entry], place);
-    const parts = [explained(entry, clicks), movement(entry.item, place)];
-    return html("li", { "data-item": entry.item }, html("button", { onclick }, parts));
-  });
+  if (words) return foundView();
+  const history = picks.map(({ item }) => item);
+  const [{ items }, { categories }] = await Promise.all([
+    recommend({ history, category: category.value ? [category.value] : [] }),
+    get("items?n=1"),
+  ]);
+  offerCategories(categories);
+  const rows = items.map((entry, place) =>
+    row(entry, explained(entry, picks), movement(entry.item, place)),
+  );
   return rows.length
     ? html("ol", { class: "list ranked", "aria-label": "Your list" }, rows)
     : noItems();
 }
 
-function showClicks() {
-  const chips = clicks.map((entry) => {
-    const onclick = () =>
-      browse(
-        clicks.filter((other) => other !== entry),
-        0,
-      );
-    const label = `Remove ${nameOf(entry)}`;
-    return html(
-      "button",
-      { class: "chip", "aria-label": label, onclick },
-      html("bdi", {}, nameOf(entry)),
-    );
-  });
-  const none = html("span", { class: "quiet" }, "No clicks yet");
-  find("#guest .clicks").replaceChildren(...(chips.length ? chips.reverse() : [none]));
-  find("#restart").hidden = !chips.length;
+function chip(entry) {
+  const onclick = once(() => browse(picks.filter((other) => other !== entry)));
+  const label = `Remove ${nameOf(entry)}`;
+  return html(
+    "button",
+    { class: "chip", "aria-label": label, onclick },
+    html("bdi", {}, nameOf(entry)),
+  );
 }
 
-/** The pressed button goes with the old list, so the focus moves to this place in the new one. */
-function browse(newClicks, focusPlace) {
-  clicks = newClicks;
-  showClicks();
-  answer(guestView, () => {
-    const rows = [...document.querySelectorAll("#guest li")];
-    listed = rows.map((row) => row.dataset.item);
-    if (focusPlace === undefined) return;
-    const next = (rows[focusPlace] ?? rows.at(-1))?.firstChild ?? find("#restart");
-    next?.focus({ preventScroll: true });
-  });
+async function browse(newPicks) {
+  picks = newPicks;
+  before = [...document.querySelectorAll("#guest .ranked li")].map((li) => li.dataset.item);
+  words = search.value = "";
+  const none = html("span", { class: "quiet" }, "No picks yet");
+  update(find("#guest .picks"), picks.length ? picks.map(chip) : none);
+  find("#restart").hidden = !picks.length;
+  await panel.ask();
+  // The pressed button may have gone, and the focus with it.
+  if (document.activeElement === document.body || document.activeElement.hidden)
+    (find("#guest li button") ?? search).focus({ preventScroll: true });
 }
 
-/** Fill the list while it is short. A full one stays still until it is clicked. */
-export function offerItems({ events }) {
-  const isUpToDate = events === eventsWhenAsked && !find("#guest .problem").textContent;
-  if (listed.length === LIST_LENGTH || isUpToDate || find("#guest [aria-busy=true]")) return;
-  if (find("#guest :focus")) return;
-  eventsWhenAsked = events;
-  browse(clicks);
+function lookAround() {
+  words = search.value.trim();
+  before = [];
+  panel.ask();
 }
 
-find("#restart").onclick = () => browse([], 0);
+/** The list stays still while the mouse or the keyboard is about to pick from it. */
+export function refreshGuest(stats) {
+  const isPointedAt = matchMedia("(hover)").matches && find("#guest li:hover");
+  if (!isPointedAt && !find("#guest li :focus-visible")) panel.refresh(stats);
+}
+
+find("#restart").onclick = () => browse([]);
+find("#guest form").onsubmit = category.onchange = (event) => {
+  event.preventDefault();
+  lookAround();
+};
+search.oninput = () => search.value || lookAround();

@@ -1,7 +1,18 @@
 // The panels that show /stats.
 
 import { legend, sparkline } from "./chart.js";
-import { compact, count, duration, find, html, rounded, table, terms, update, whole } from "./dom.js";
+import {
+  compact,
+  count,
+  duration,
+  find,
+  html,
+  rounded,
+  table,
+  terms,
+  update,
+  whole,
+} from "./dom.js";
 
 const ROLLING_POINTS = 10; // as in engine/learners/live_ndcg.py, so the curve ends at `online_ndcg`
 const SPARK_POINTS = 60;
@@ -107,6 +118,13 @@ function showAccuracy({ model, online_ndcg, trending_ndcg, online_timeline: time
   });
 }
 
+function showFirstStep({ events }) {
+  find("#first-step").hidden = events > 0;
+  find("#next-events").hidden = !events;
+  const key = find("#lock").hidden ? "" : "DRIFTREC_API_KEY=$KEY ";
+  update(find("#example"), `${key}driftrec send events.csv --url ${new URL(".", location)}`);
+}
+
 export function showStats(stats) {
   showRate(stats);
   showLatency(stats);
@@ -123,7 +141,5 @@ export function showStats(stats) {
       ["Uptime", duration(stats.uptime_seconds)],
     ]),
   );
-  const key = find("#lock").hidden ? "" : ' \\\n  -H "Authorization: Bearer $KEY"';
-  const example = `curl ${new URL("events", location)}${key} \\\n  -d '{"user": "u1", "item": "i9"}'`;
-  update(find("#example"), example);
+  showFirstStep(stats);
 }

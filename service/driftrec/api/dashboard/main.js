@@ -1,12 +1,12 @@
 // Polls /stats, and shows the key prompt, the panels or what is wrong.
 
 import { find, update } from "./dom.js";
-import { offerItems } from "./guest.js";
+import { refreshGuest } from "./guest.js";
 import { showStats } from "./live.js";
 import { showModels } from "./models.js";
 import { offerStoredEvents } from "./race.js";
 import { forgetKey, get, hasKey, keepKey } from "./service.js";
-import "./user.js";
+import { refreshUser } from "./user.js";
 
 const POLL_MS = 1000;
 const REFUSALS = {
@@ -35,9 +35,10 @@ async function show(stats) {
   find("main").hidden = false;
   find("#lock").hidden = !hasKey();
   showStats(stats);
-  offerItems(stats);
   offerStoredEvents(stats);
-  if (location.hash === "#compare") await showModels(stats);
+  if (location.hash === "#compare") return showModels(stats);
+  refreshUser(stats);
+  refreshGuest(stats);
 }
 
 function turnPage() {

@@ -1,33 +1,46 @@
 // Uploads a log to /replay, and shows each model's progress and then the report.
 
 import { legend, seriesClass } from "./chart.js";
-import { find, html, whole } from "./dom.js";
+import { duration, find, html, update, whole } from "./dom.js";
+import { form, inPageWords, query, settleOptions } from "./options.js";
 import { resultsView } from "./results.js";
+import { saveHtml, saveJson } from "./saving.js";
 import { call, linesOf } from "./service.js";
 
 const MOST_STORED_EVENTS = 1_000_000; // their export passes through the browser
+const COMPILING = "A model's first race compiles it, which can take a minute or two.";
 
-const [panel, picker, options] = ["#race", "#race .drop [type=file]", "#race form"].map(find);
+const [panel, picker, lanes] = ["#race", "#race .drop [type=file]", "#race .lanes"].map(find);
 let running; // the AbortController of the latest race
 let lastLog;
+let lastReport;
+let clock;
 
-function query() {
-  const { models, items, ...others } = Object.fromEntries(new FormData(options));
-  others.items_bytes = items.size;
-  // A SPEC may have spaces around its own punctuation.
-  const specs = models.replace(/\s*([:,=])\s*/g, "$1").split(/\s+/);
-  const pairs = [...specs.map((spec) => ["model", spec]), ...Object.entries(others)];
-  return new URLSearchParams(pairs.filter(([, value]) => value));
+/** Clears all that the last stage showed. */
+function say(status, { isRunning = false, report } = {}) {
+  lastReport = report;
+  find("#race .progress").hidden = !status;
+  update(find("#race [role=status]"), status);
+  find("#cancel").hidden = !isRunning;
+  find("#save").hidden = !report;
+  find("#race .answer").replaceChildren(report ? resultsView(report) : "");
+  lanes.replaceChildren();
+  update(find("#race .problem"));
+  wait();
 }
 
-function say(status, isRunning) {
-  find("#race .progress").hidden = !status;
-  find("#race [role=status]").textContent = status;
-  find("#cancel").hidden = !isRunning;
+/** The service is silent while it reads and compiles, so a clock shows that the race is alive. */
+function wait(activity) {
+  clearInterval(clock);
+  const began = Date.now();
+  const text = () => `${activity} (${duration((Date.now() - began) / 1000)}). ${COMPILING}`;
+  const tick = () => update(find("#waiting"), activity && text());
+  if (activity) clock = setInterval(tick, 1000);
+  tick();
 }
 
 /** Models run one after another, so progress belongs to the last lane or to a new one. */
-function advance(lanes, { model, done, total }) {
+function advance({ model, done, total }) {
   const last = lanes.lastChild?.querySelector("progress");
   if (!last || last.ariaLabel !== model || done < last.value) {
     const place = lanes.children.length;
@@ -36,40 +49,44 @@ function advance(lanes, { model, done, total }) {
   }
   lanes.lastChild.querySelector("progress").value = done;
   lanes.lastChild.querySelector("small").textContent = `${whole(done)} of ${whole(total)}`;
+  wait(done === total && "Preparing the next model, or the results");
 }
 
 async function replay(log, signal) {
-  const lanes = html("ol", { class: "lanes" });
-  find("#race .answer").replaceChildren(lanes);
-  say(`Reading ${log.name}. A model's first race also compiles it, which can take a minute.`, true);
-  const catalogue = await Promise.all([...options.elements.items.files].map(readable));
+  say(`Racing on ${log.name}`, { isRunning: true });
+  wait("Reading the log and preparing the first model");
+  panel.scrollIntoView();
+  const catalogue = await Promise.all([...form.elements.items.files].map(readable));
   const body = new Blob([...catalogue, await log.read(signal)]);
   const headers = { Accept: "application/x-ndjson" };
   const response = await call(`replay?${query()}`, { method: "POST", headers, body, signal });
-  say(`Racing on ${log.name}`, true);
   for await (const line of linesOf(response)) {
     if (line.error) throw new Error(line.error.message);
     if (!line.progress) return line;
-    advance(lanes, line.progress);
+    advance(line.progress);
   }
   throw new Error("The connection ended before the report.");
 }
 
+const complain = (error) => update(find("#race .problem"), inPageWords(error.message));
+
 async function race(log) {
   running?.abort();
   const { signal } = (running = new AbortController());
+  settleOptions(log.name !== lastLog?.name);
   lastLog = log;
   find("#again").disabled = false;
-  find("#race .problem").textContent = "";
   try {
-    find("#race .answer").replaceChildren(resultsView(await replay(log, signal)));
-    say(`Results on ${log.name}`);
+    const report = await replay(log, signal);
+    report.log.ratings &&= inPageWords(report.log.ratings);
+    say(`Results on ${log.name}`, { report });
+    find("#race details").open = false;
   } catch (error) {
     if (signal.aborted) return;
     say("");
-    find("#race .answer").replaceChildren();
-    find("#race .problem").textContent = error.message;
+    complain(error);
     if (error.status === 422) find("#race details").open = true; // an option may settle it
+    find("#race .problem").scrollIntoView({ block: "nearest" });
   }
 }
 
@@ -104,15 +121,17 @@ picker.onchange = () => {
   picker.value = ""; // so that the same file can be chosen again
 };
 
-options.onsubmit = (event) => {
+form.onsubmit = (event) => {
   event.preventDefault();
   race(lastLog);
 };
 
+find("#save-html").onclick = () => saveHtml(lastReport, lastLog.name).catch(complain);
+find("#save-json").onclick = () => saveJson(lastReport, lastLog.name);
+
 find("#cancel").onclick = () => {
   running.abort();
   say("Cancelled");
-  find("#race .answer").replaceChildren();
   find("#choose").focus();
 };
 
@@ -128,6 +147,6 @@ document.ondrop = (event) => {
   if (!event.dataTransfer.files.length) return;
   event.preventDefault();
   if (find("main").hidden) return;
-  panel.scrollIntoView();
+  location.hash = document.body.dataset.page = "overview"; // at once, for the race to scroll to
   raceFile(event.dataTransfer.files[0]);
 };

@@ -2,8 +2,9 @@
 
 import { legend, roundStep, seriesClass } from "./chart.js";
 import { compact, count, html, percent, table, whole } from "./dom.js";
+import { notes, summary, verdict } from "./findings.js";
 
-const NOTABLE_TIES = 0.05;
+const [HIGHER, LOWER] = ["Higher is better.", "Lower is better."];
 
 const fixed = (value) => value.toFixed(4);
 const signed = (value) => (value < 0 ? "−" : "+") + fixed(Math.abs(value));
@@ -13,16 +14,28 @@ const interval = ({ ndcg, low, high }) => [
   low !== null && html("small", {}, `${signed(low)} to ${signed(high)}`),
 ];
 
-/** Each column is a heading, its value in a result, and its format. Empty ones are left out. */
-function comparison(label, results, columns) {
+/**
+ * A table over the meanings of its columns. Each column is a heading, its value in a result, its
+ * format and any meaning. Empty ones are left out.
+ */
+function comparison(label, results, columns, about) {
   const shown = columns.filter(([, value]) => results.some((result) => value(result) != null));
   const rows = results.map((result, place) => [
     legend(result.model, place),
     ...shown.map(([, value, format]) =>
-      value(result) == null ? "" : format(value(result), place),
+      value(result) == null ? "–" : format(value(result), place),
     ),
   ]);
-  return table(label, [label, ...shown.map(([heading]) => heading)], rows);
+  const meanings = shown.map(
+    ([heading, , , meaning]) => meaning && html("li", {}, html("b", {}, heading), `: ${meaning}`),
+  );
+  return html(
+    "section",
+    {},
+    about && html("p", {}, html("b", {}, `${label}. `), html("span", { class: "quiet" }, about)),
+    table(label, ["Model", ...shown.map(([heading]) => heading)], rows),
+    html("ul", { class: "meanings" }, meanings),
+  );
 }
 
 function byEvent({ k, results }) {
@@ -33,32 +46,56 @@ function byEvent({ k, results }) {
     const figure = html(ndcg === best && best ? "b" : "span", {}, fixed(ndcg));
     return html("span", { class: "measured" }, figure, html("span", { class: "bar" }, bar));
   };
+  const baseline = results[0].model;
+  const meanings = {
+    ndcg:
+      "how near the top of the user's list each event's item stood, just before the event. First " +
+      `place scores 1, third place 0.5, and any place past ${k} scores 0. ${HIGHER}`,
+    difference:
+      `a model's NDCG minus that of ${baseline}. Below it is its 95% interval, where it would ` +
+      "likely lie with other users like these. If that includes 0, the difference could be chance.",
+    recall: `the share of events whose item was among the first ${k}. ${HIGHER}`,
+    mrr: `the mean of 1 divided by the item's place, which rewards the very top. ${HIGHER}`,
+    auc: `the share of other items that ranked below the event's. Guessing gives 0.5. ${HIGHER}`,
+    mpr: `the share of other items that ranked above the event's. ${LOWER}`,
+    rmse: `the typical error of a predicted rating. ${LOWER}`,
+    fresh: "the NDCG for users with no history.",
+    returning: "the NDCG for users with a history.",
+    visit: `the NDCG@10 of lists that were made before users came back. ${HIGHER}`,
+    coverage: "the share of all items that appeared in sampled lists. Higher is more varied.",
+    popular: "the share of their places that the top 1% of items took. Lower is more varied.",
+    speed: "how many events it ranked and learned in a second.",
+  };
   return comparison("Model", results, [
-    [`NDCG@${k}`, (result) => result.ndcg, withBar],
-    ["Gap to the first (95%)", (result) => result.difference, interval],
-    ["Recall", (result) => result.recall, fixed],
-    ["MRR", (result) => result.mrr, fixed],
-    ["AUC", (result) => result.auc, fixed],
-    ["MPR", (result) => result.mpr, percent],
-    ["RMSE", (result) => result.rmse, fixed],
-    ["New users", (result) => groupNdcg(result.new_users), fixed],
-    ["Returning", (result) => groupNdcg(result.returning_users), fixed],
-    ["Coverage", (result) => result.coverage, percent],
-    ["Popular", (result) => result.popular_share, percent],
-    ["Events/s", (result) => result.events_per_second, whole],
+    [`NDCG@${k}`, (result) => result.ndcg, withBar, meanings.ndcg],
+    [`Against ${baseline}`, (result) => result.difference, interval, meanings.difference],
+    ["Recall", (result) => result.recall, fixed, meanings.recall],
+    ["MRR", (result) => result.mrr, fixed, meanings.mrr],
+    ["AUC", (result) => result.auc, fixed, meanings.auc],
+    ["MPR", (result) => result.mpr, percent, meanings.mpr],
+    ["RMSE", (result) => result.rmse, fixed, meanings.rmse],
+    ["New users", (result) => groupNdcg(result.new_users), fixed, meanings.fresh],
+    ["Returning", (result) => groupNdcg(result.returning_users), fixed, meanings.returning],
+    ["Next visit", (result) => result.next_visit?.ndcg, fixed, meanings.visit],
+    ["Coverage", (result) => result.coverage, percent, meanings.coverage],
+    ["Popular", (result) => result.popular_share, percent, meanings.popular],
+    ["Events/s", (result) => result.events_per_second, whole, meanings.speed],
   ]);
 }
 
 function byUser({ k, results }) {
-  return comparison("By user", results, [
-    [`NDCG@${k}`, (result) => result.per_user.ndcg, fixed],
-    ["Graded", (result) => result.per_user.graded_ndcg, fixed],
-    ["Uncut", (result) => result.per_user.full_ndcg, fixed],
-    ["Precision", (result) => result.per_user.precision, fixed],
-    ["Recall", (result) => result.per_user.recall, fixed],
-    ["AUC", (result) => result.per_user.auc, fixed],
-    ["Users", (result) => result.per_user.users, whole],
-  ]);
+  const figure = (name) => (result) => result.per_user[name];
+  const columns = [
+    [`NDCG@${k}`, figure("ndcg"), fixed],
+    ["Graded", figure("graded_ndcg"), fixed, "the NDCG in which better rated items count more."],
+    ["Uncut", figure("full_ndcg"), fixed, `the NDCG in which places past ${k} score too.`],
+    ["Precision", figure("precision"), fixed, `the share of the first ${k} that the user took.`],
+    ["Recall", figure("recall"), fixed],
+    ["AUC", figure("auc"), fixed],
+    ["Users", figure("users"), whole],
+  ];
+  const about = `Each user has one list, in which all of their test items are sought. ${HIGHER}`;
+  return comparison("By user", results, columns, about);
 }
 
 function byItemEvents({ results }) {
@@ -75,6 +112,7 @@ function byItemEvents({ results }) {
       (result) => groupNdcg(result.by_item_events[index]),
       fixed,
     ]),
+    "The column 0 is for items that nobody had taken yet.",
   );
 }
 
@@ -102,41 +140,6 @@ function curves({ log, results }, title, field) {
   return html("figure", {}, caption, chart);
 }
 
-function summary({ log, results, protocol, split, include_seen, score_types, baskets, seed }) {
-  return [
-    ...["event", "user", "item"].map((noun) => count(log[`${noun}s`], noun)),
-    `${whole(results[0].scored)} scored`,
-    `${protocol} protocol`,
-    split !== "none" && `${split} split`,
-    include_seen && "seen items included",
-    score_types && `only ${score_types} scored`,
-    baskets && "baskets ranked whole",
-    `seed ${seed}`,
-  ]
-    .filter(Boolean)
-    .join(" · ");
-}
-
-function notes({ log, results, baskets }) {
-  const columns = Object.entries(log.columns).map(([role, name]) => `${role} = ${name}`);
-  return [
-    "New users and Returning split the NDCG by whether the user had a history. Coverage is the " +
-      "share of items in sampled lists, and Popular the share of their places that the top 1% take.",
-    columns.length && `Columns: ${columns.join(", ")}.`,
-    columns.length &&
-      !log.columns.time &&
-      "There is no time column, so the events are in the file's order. If the file is sorted by " +
-        "user or by item, these figures mislead.",
-    log.skipped && `Skipped ${count(log.skipped, "row")} with no user or item.`,
-    log.ratings,
-    log.described_items && `The catalogue describes ${count(log.described_items, "item")}.`,
-    log.tied_share >= NOTABLE_TIES &&
-      !baskets &&
-      `${percent(log.tied_share)} of events share their time with another, and are taken in file order.`,
-    ...results.map(({ note }) => note && `Note: ${note}.`),
-  ].filter(Boolean);
-}
-
 export function resultsView(report) {
   const [first] = report.results;
   const legends = report.results.map(({ model }, place) => legend(model, place));
@@ -147,6 +150,7 @@ export function resultsView(report) {
   return html(
     "div",
     { class: "results" },
+    first.scored > 0 && html("p", { class: "verdict" }, verdict(report)),
     html("p", { class: "quiet" }, summary(report)),
     first.scored
       ? [html("p", { class: "legends" }, legends), html("div", { class: "charts" }, charts())]

@@ -1,12 +1,14 @@
 // A user's history beside their list.
 
-import { count, duration, find, html } from "./dom.js";
-import { answering, explained, itemLines, noItems } from "./lists.js";
+import { count, find, html } from "./dom.js";
+import { Panel, explained, itemLines, noItems } from "./lists.js";
 import { get, recommend } from "./service.js";
 
 const EVENTS_SHOWN = 100;
 
-const answer = answering(find("#user"));
+const panel = new Panel(find("#user"), () => userView(typed));
+const moment = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "short" }).format;
+let typed; // the id that was last looked up
 
 function historyView(stored) {
   if (!stored)
@@ -21,12 +23,8 @@ function historyView(stored) {
     .map((event) => {
       const rating = event.rating === undefined ? "" : `rated ${event.rating}`;
       const value = event.value === undefined ? "" : `value ${event.value}`;
-      const age = `${duration(Date.now() / 1000 - event.time)} ago`;
-      return html(
-        "li",
-        {},
-        itemLines(event, [event.type, rating, value, age].filter(Boolean).join(" · ")),
-      );
+      const details = [event.type, rating, value, moment(event.time * 1000)];
+      return html("li", {}, itemLines(event, details.filter(Boolean).join(" · ")));
     });
   const part = rows.length < events.length ? `latest ${rows.length} of ` : "";
   return [
@@ -56,11 +54,18 @@ function listView({ items, source }, events) {
   ];
 }
 
-async function userView(user) {
+async function lookUp(user) {
   const listing = await recommend({ user }); // first, as it refuses ids that no path can hold
   const stored = await get(`users/${encodeURIComponent(user)}`).catch((error) => {
     if (error.status !== 404) throw error;
   });
+  // Spaces around an id mostly come from pasting it, but an id may have them.
+  const trimmed = user.trim();
+  return stored || !trimmed || trimmed === user ? { listing, stored } : lookUp(trimmed);
+}
+
+async function userView(user) {
+  const { listing, stored } = await lookUp(user);
   const halves = [historyView(stored), listView(listing, stored?.events ?? [])];
   return html(
     "div",
@@ -69,7 +74,10 @@ async function userView(user) {
   );
 }
 
+export const refreshUser = (stats) => typed && panel.refresh(stats);
+
 find("#user form").onsubmit = (event) => {
   event.preventDefault();
-  answer(() => userView(find("#user input").value));
+  typed = find("#user input").value;
+  panel.ask();
 };

@@ -11,6 +11,7 @@ from driftrec import host_clock
 from driftrec.api.answers import NDJSON, Answer
 from driftrec.api.openapi import content, described
 from driftrec.api.parsing import parse_rows, path_id, read_body, service_of
+from driftrec.api.shapes import StoredItem, StoredUser
 from driftrec.schema.exports import Fact, parse_restore
 from driftrec.schema.fields import parse_id
 from driftrec.schema.items import ItemInput
@@ -69,7 +70,7 @@ async def merge(request: Request) -> Answer:
 
 @admin.get(
     "/users/{user:path}",
-    **described(content(dict, _USER), path=("user", "u1"), errors=(404,)),
+    **described(content(StoredUser, _USER), path=("user", "u1"), errors=(404,)),
 )
 async def get_user(request: Request) -> Answer:
     """All that is stored about a user."""
@@ -81,7 +82,9 @@ async def get_user(request: Request) -> Answer:
 @admin.get(
     "/items/{item:path}",
     **described(
-        content(dict, ITEM | {"expires": None, "events": 3}), path=("item", "i9"), errors=(404,)
+        content(StoredItem, ITEM | {"expires": None, "events": 3}),
+        path=("item", "i9"),
+        errors=(404,),
     ),
 )
 async def get_item(request: Request) -> Answer:
@@ -90,14 +93,18 @@ async def get_item(request: Request) -> Answer:
     return _found((await service_of(request).read()).describe_item(item), "item")
 
 
-@admin.delete("/users/{user:path}", **described(_ERASED, path=("user", "u1"), errors=(409, 429)))
+@admin.delete(
+    "/users/{user:path}", **described(_ERASED, path=("user", "u-gone"), errors=(409, 429))
+)
 async def erase_user(request: Request) -> Answer:
     """Erase a user, with any merged guests, whose own ids are refused. A repeat is harmless."""
     record = EraseUser(path_id(request, "user"), host_clock.now(), refuses_guest=True)
     return await _erase(request, record)
 
 
-@admin.delete("/items/{item:path}", **described(_ERASED, path=("item", "i9"), errors=(409, 429)))
+@admin.delete(
+    "/items/{item:path}", **described(_ERASED, path=("item", "i-gone"), errors=(409, 429))
+)
 async def erase_item(request: Request) -> Answer:
     """Erase an item and its events. To take it out of lists for a while, hide it instead."""
     return await _erase(request, EraseItem(path_id(request, "item"), host_clock.now()))

@@ -106,7 +106,8 @@ async def put_model(request: Request) -> Answer:
 
 
 @admin.delete(
-    "/models/{name:path}", **described(content(Stored, OFFSET), path=_NAME, errors=(409, 429))
+    "/models/{name:path}",
+    **described(content(Stored, OFFSET), path=("name", "retired"), errors=(409, 429)),
 )
 async def delete_model(request: Request) -> Answer:
     """Drop a model, and any build of it. A repeat is harmless."""

@@ -3,12 +3,14 @@
 import time
 
 from fastapi import APIRouter, Request, Response
-from msgspec import Struct
+from msgspec import Struct, defstruct, structs
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from driftrec.api.answers import Answer
 from driftrec.api.openapi import content, described
 from driftrec.api.parsing import service_of
+from driftrec.api.routes.models import SettingsInForce
+from driftrec.api.shapes import Figures
 
 public = APIRouter(tags=["Operations"])
 admin = APIRouter(tags=["Operations"])
@@ -26,7 +28,9 @@ class Saved(Struct):
     seconds: float
 
 
-_STATS = {"events": 1200, "users": 80, "items": 300, "model": "mf", "online_ndcg": 0.21}
+Stats = defstruct(
+    "Stats", [(x.name, x.type) for part in (Figures, SettingsInForce) for x in structs.fields(part)]
+)
 
 
 @public.head("/health/live", include_in_schema=False)
@@ -44,7 +48,7 @@ async def ready(request: Request) -> Answer:
     return Answer(Health("ready"))
 
 
-@admin.get("/stats", **described(content(dict, _STATS)))
+@admin.get("/stats", **described(content(Stats)))
 async def stats(request: Request) -> Answer:
     """Totals, live accuracy, recent traffic, and the state of the log and the snapshots."""
     return Answer(await service_of(request).stats())

@@ -13,6 +13,7 @@ from starlette.types import Receive, Scope, Send
 from driftrec.api.answers import NDJSON, Answer
 from driftrec.api.openapi import content, described
 from driftrec.api.parsing import query_fields, service_of
+from driftrec.api.shapes import ReplayReport
 from driftrec.errors import DriftrecError, InputError
 from driftrec.evaluation import ReplayOptions
 from driftrec.logfile import ReadOptions
@@ -33,14 +34,13 @@ _QUERY = {"model": _QUERY.pop("models"), **_QUERY}
 _QUERY["weights"] = {"type": "string", "description": "Changes to the service's: view=0.5,cart=2"}
 _LISTS = [name for name, schema in _QUERY.items() if schema.get("type") == "array"]
 
-_REPORT = {"log": {"events": 100000}, "k": 100, "results": [{"model": "mf", "ndcg": 0.12}]}
 _PROGRESS = '{"progress": {"model": "mf", "done": 10000, "total": 100000}}\n'
 
 
 @admin.post(
     "/replay",
     **described(
-        content(dict, _REPORT) | content(str, _PROGRESS, NDJSON),
+        content(ReplayReport) | content(str, _PROGRESS, NDJSON),
         query=_QUERY,
         body=content(str, "user,item\nu1,i1\nu2,i1\n", "text/csv")
         | {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-_MODULES = ("dom.js", "chart.js", "results.js")  # each after those that it imports
+_MODULES = ("dom.js", "chart.js", "findings.js", "results.js")  # each after those that it imports
 _IMPORT = re.compile(r"^import [^;]*;\n", re.MULTILINE)
 _PAGE = """<!doctype html>
 <html lang="en">
@@ -22,7 +22,6 @@ _PAGE = """<!doctype html>
 <body>
 <header class="masthead">
 <h1>Replay of <bdi>{name}</bdi></h1>
-<span class="quiet">driftrec {version}</span>
 </header>
 <main class="card"><noscript>This report needs JavaScript.</noscript></main>
 <script id="report" type="application/json">{report}</script>
@@ -39,13 +38,19 @@ def _asset(name: str) -> str:
     return files("driftrec").joinpath("api", "dashboard", name).read_text(encoding="utf-8")
 
 
-def write_report(report: dict[str, Any], log_name: str, path: Path) -> None:
-    page = _PAGE.format(
-        name=escape(log_name),
-        version=escape(report["version"]),
+def blank_report() -> str:
+    """The page with `{{name}}` and `{{report}}` left in it. The race fills these in too."""
+    return _PAGE.format(
+        name="{{name}}",
+        report="{{report}}",
         style=_asset("base.css") + _asset("tables.css"),
         script="".join(_IMPORT.sub("", _asset(module)) for module in _MODULES),
-        # A column's name could otherwise end the script element.
-        report=msgspec.json.encode(report).decode().replace("<", r"\u003c"),
     )
+
+
+def write_report(report: dict[str, Any], log_name: str, path: Path) -> None:
+    # A column's name could otherwise end the script element.
+    data = msgspec.json.encode(report).decode().replace("<", r"\u003c")
+    parts = {"name": escape(log_name), "report": data}
+    page = re.sub(r"{{(name|report)}}", lambda blank: parts[blank[1]], blank_report())
     path.write_text(page, encoding="utf-8", errors="replace")  # a file's name may not be UTF-8
