@@ -1,6 +1,6 @@
 """Kills the service or Redis at random moments under load, and checks that nothing is lost.
 
-python -m loadtest.crash [--rounds 200] [--store sqlite|redis] [--model SPEC]
+python -m loadtest.crash [--rounds 200] [--store sqlite|redis] [--model SPEC] [--users-in-memory 20]
 """
 
 import argparse
@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -19,12 +20,21 @@ import msgspec
 from driftrec.engine.engine import Engine
 from driftrec.kernels.arrays import finish
 from driftrec.schema.lists import ListRequest
+from driftrec.schema.records import EndPark, Park, Unpark
 from driftrec.store.base import ORIGIN
 from driftrec.store.codec import decode_entry
 from driftrec.store.redis import RedisStore
 from driftrec.store.sqlite import SqliteStore
 from loadtest.processes import Bench
-from loadtest.workload import USERS, Writers, export, facts_among, lists, wait_for_builds
+from loadtest.workload import (
+    USERS,
+    Writers,
+    export,
+    facts_among,
+    lists,
+    move_all_users,
+    wait_for_builds,
+)
 
 
 class CleanFold:
@@ -33,6 +43,7 @@ class CleanFold:
     def __init__(self):
         self.engine = Engine()
         self.position = ORIGIN
+        self._parked = {}
 
     def follow(self, service, redis):
         """With the embedded store the service must be dead. It keeps its own files to recover."""
@@ -50,18 +61,28 @@ class CleanFold:
             for entry in await store.read(self.position):
                 assert entry.previous == self.position, "the log has a gap"
                 for record in decode_entry(entry.payload):
-                    finish(self.engine.apply(record))
+                    self._apply(record)
                 self.position = entry.position
         await store.close()
 
+    def _apply(self, record):
+        finish(self.engine.apply(record))
+        if isinstance(record, Park):
+            self._parked |= self.engine.facts.parking.leaving
+
     def check(self, service):
         self.engine.finish_builds()
+        if (parking := self.engine.facts.parking).round:
+            self._apply(EndPark(parking.round))
+            self._apply(Park(parking.round + 1, parking.round, self.engine.facts.users.names[:]))
+            self._apply(Unpark(self._parked))
+            move_all_users(service)
         wait_for_builds(service)
         requests = [ListRequest(now=time.time(), user=f"u{user}", n=20) for user in range(USERS)]
         assert lists(service) == msgspec.to_builtins(list(map(self.engine.recommend, requests)))
-        assert export(service) == facts_among(
-            row for rows in finish(self.engine.export()) for row in rows
-        )
+        ours = facts_among(row for rows in finish(self.engine.export()) for row in rows)
+        in_order = partial(sorted, key=str) if parking.round else list
+        assert in_order(export(service)) == in_order(ours)
 
 
 def add_bulk(service, events):
@@ -78,10 +99,11 @@ def take_snapshot(service):
         return False
 
 
-def run(bench, rounds, redis=None, model=None, bulk=100_000, seed=0):
+def run(bench, rounds, redis=None, model=None, bulk=100_000, seed=0, in_memory=""):
     draw, clean, kills = random.Random(seed), CleanFold(), Counter()
     flags = [*(["--redis-url", redis.url] if redis else []), *(["--model", model] if model else [])]
-    service = bench.service(*flags, env={"DRIFTREC_SNAPSHOT_INTERVAL": 3600}).start()
+    env = {"DRIFTREC_SNAPSHOT_INTERVAL": 3600, "DRIFTREC_USERS_IN_MEMORY": in_memory}
+    service = bench.service(*flags, env=env).start()
     add_bulk(service, bulk)
     service.kill()
     clean.follow(service, redis)
@@ -119,10 +141,20 @@ def main():
     parser.add_argument("--store", choices=["sqlite", "redis"], default="redis")
     parser.add_argument("--model")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--users-in-memory", default="")
     flags = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, Bench(folder) as bench:
         redis = bench.redis() if flags.store == "redis" else None
-        print(run(bench, flags.rounds, redis, flags.model, seed=flags.seed))
+        print(
+            run(
+                bench,
+                flags.rounds,
+                redis,
+                flags.model,
+                seed=flags.seed,
+                in_memory=flags.users_in_memory,
+            )
+        )
 
 
 if __name__ == "__main__":

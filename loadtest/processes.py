@@ -179,6 +179,15 @@ class Cluster:
         self.client = redis.RedisCluster("127.0.0.1", self.nodes[0].port, protocol=2)
         bench.callback(self.client.close)
 
+    def move_slot(self, slot, source, target):
+        old, new = (x.client.execute_command("CLUSTER", "MYID") for x in (source, target))
+        target.client.execute_command("CLUSTER", "SETSLOT", slot, "IMPORTING", old)
+        source.client.execute_command("CLUSTER", "SETSLOT", slot, "MIGRATING", new)
+        while keys := source.client.execute_command("CLUSTER", "GETKEYSINSLOT", slot, 2):
+            source.client.migrate("127.0.0.1", target.port, keys, 0, 10_000, replace=True)
+        for node in target, source:
+            node.client.execute_command("CLUSTER", "SETSLOT", slot, "NODE", new)
+
 
 class Bench(ExitStack):
     """Makes processes, each with a folder of its own, and ends them all on leaving."""

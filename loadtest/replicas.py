@@ -1,4 +1,4 @@
-"""Three replicas under concurrent writes: on one Redis, over TLS, and through Sentinel failovers.
+"""Three replicas under concurrent writes: on one Redis, over TLS, and through failovers.
 
 python -m loadtest.replicas [--server valkey-server] [--requests 3000] [--failovers 6]
 """
@@ -13,8 +13,10 @@ from loadtest.processes import Bench, free_port, wait_until
 from loadtest.workload import Writers, check_agreement
 
 
-def write_to_three(bench, url, requests, flags=(), disturb=lambda writers: "", users=200):
-    environment = {"DRIFTREC_SNAPSHOT_INTERVAL": 2}
+def write_to_three(
+    bench, url, requests, flags=(), disturb=lambda writers: "", users=200, in_memory=""
+):
+    environment = {"DRIFTREC_SNAPSHOT_INTERVAL": 2, "DRIFTREC_USERS_IN_MEMORY": in_memory}
     services = bench.services(3, "--redis-url", url, *flags, env=environment)
     with Writers(services, count=6) as writers:
         writers.wait_for(requests)
@@ -83,6 +85,35 @@ def through_failovers(bench, requests, failovers, program="redis-server", **opti
     return write_to_three(bench, url, requests, disturb=fail_over, **options)
 
 
+def on_a_cluster(bench, requests, failovers, **options):
+    """Users move all the time. Kills a master, first the log's, and then moves the log's slot."""
+    cluster = bench.cluster(replicas=1)
+
+    def master_of(key):
+        cluster.client.nodes_manager.initialize()
+        port = cluster.client.get_node_from_key(key).port
+        return next(node for node in cluster.nodes if node.port == port)
+
+    def disturb(writers):
+        outages = []
+        for number in range(failovers):
+            master = master_of(f"driftrec:users:{number}" if number % 2 else "{driftrec}")
+            wait_until(lambda x=master: "online" in str(x.client.info().get("slave0")), 60)
+            master.kill()
+            began = time.monotonic()
+            writers.wait_for(60)
+            outages.append(round(time.monotonic() - began, 1))
+            master.start()
+            wait_until(lambda x=master: x.client.info().get("master_link_status") == "up", 60)
+        source = master_of("{driftrec}")
+        target = next(x for n in range(99) if (x := master_of(str(n))) is not source)
+        cluster.move_slot(cluster.client.keyslot("{driftrec}"), source, target)
+        writers.wait_for(requests)
+        return f"after a kill, writes resumed in {outages} s; "
+
+    return write_to_three(bench, cluster.url, requests, disturb=disturb, in_memory=20, **options)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--server", default="redis-server")
@@ -95,6 +126,7 @@ def main():
         _, url = tls_url(bench, folder, flags.server)
         print("TLS:", write_to_three(bench, url, flags.requests), flush=True)
         print("Sentinel:", through_failovers(bench, flags.requests, flags.failovers, flags.server))
+        print("Cluster:", on_a_cluster(bench, flags.requests, flags.failovers))
 
 
 if __name__ == "__main__":

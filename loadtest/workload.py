@@ -128,6 +128,15 @@ def lists(service, users=USERS, **options):
     return [service.get(f"/recommend/u{user}", n=20, **options) for user in range(users)]
 
 
+def move_all_users(service):
+    """Under a small cap. A history with late events may change a little on its first return."""
+    for _ in range(2):
+        for start in range(0, USERS, 50):
+            requests = [{"user": f"u{user}"} for user in range(start, start + 50)]
+            service.post("/recommend/batch", {"requests": requests})
+            wait_until(lambda: service.get("/stats")["users_in_memory"] < 50)
+
+
 def wait_for_builds(service, seconds=START_SECONDS):
     """The models by name, once none is building."""
 
@@ -145,6 +154,8 @@ def check_agreement(services, users=USERS, **options):
         wait_for_builds(service)
     for service in services:
         wait_for_builds(service)
+    if (stats := services[0].get("/stats"))["users_in_memory"] < stats["users"]:
+        move_all_users(services[0])
     first, *others = [lists(service, users, **options) for service in services]
     assert any(answer["source"] == "model" for answer in first)
     assert all(other == first for other in others)

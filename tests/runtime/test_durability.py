@@ -27,6 +27,10 @@ def test_kills_under_load_lose_nothing(bench, redis):
     assert "lists equal" in crash.run(bench, 2, redis, "mf", bulk=10_000, seed=1)
 
 
+def test_kills_lose_nothing_while_users_move(bench, redis):
+    assert "lists equal" in crash.run(bench, 1, redis, "mf", bulk=1000, in_memory=20)
+
+
 def test_sigterm_saves_and_the_store_remembers_the_settings(bench):
     settings = {"DRIFTREC_EVENT_WEIGHTS": "Share=4", "DRIFTREC_MAX_USERS": 50}
     first = bench.service(*MODEL, env=settings).start()

@@ -125,3 +125,23 @@ def test_a_record_that_the_fold_cannot_apply_is_repaired_from_one_replica(bench,
     bench.service(*on(redis), env={"DRIFTREC_SKIP_ENTRIES": 3}).start()
     assert state(service.wait_ready()) == before
     service.post("/events", events(60, 1))
+
+
+def test_while_redis_is_down_parked_users_get_trending_and_lose_nothing(bench, redis_server):
+    service = bench.service(*on(redis_server), env={"DRIFTREC_USERS_IN_MEMORY": 2}).start()
+    post_surely(service, events(0, 70))
+    wait_until(lambda: service.get("/stats")["users_in_memory"] == 2)
+    before = service.get("/recommend/u0")
+    for user in "u5", "u6":
+        post_surely(service, {"user": user, "item": "i1", "type": "impression"})
+    wait_until(lambda: service.get("/stats")["users_in_memory"] == 2)
+    wait_until(lambda: len(redis_server.client.keys("driftrec:users:*")) >= 5)
+    service.post("/snapshot")
+
+    redis_server.kill()
+    sources = [service.get(f"/recommend/{user}")["source"] for user in ("u0", "u6")]
+    assert sources == ["trending", "model"]
+    assert service.http.get("/users/u0").status_code == 503
+    redis_server.start()
+    wait_until(lambda: service.get("/recommend/u0") == before)
+    assert len(service.get("/users/u0")["events"]) == 10

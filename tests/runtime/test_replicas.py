@@ -64,3 +64,7 @@ def test_workers_read_their_own_writes_while_busy_and_end_with_their_parent(benc
     service.process.kill()
     service.process.wait()
     wait_until(port_is_closed)
+
+
+def test_three_replicas_agree_on_a_cluster_that_fails_over_and_moves_the_log(bench, needs_redis):
+    assert "all three agree" in replicas.on_a_cluster(bench, 40, 1, flags=MODEL, users=30)
