@@ -66,6 +66,8 @@ class CleanFold:
         await store.close()
 
     def _apply(self, record):
+        if isinstance(record, Park) and not record.previous:
+            self.engine.finish_builds()  # since a model's vectors are parked too
         finish(self.engine.apply(record))
         if isinstance(record, Park):
             self._parked |= self.engine.facts.parking.leaving

@@ -11,6 +11,7 @@ import numpy as np
 from driftrec import host_clock
 from driftrec.engine.facts.facts import Facts
 from driftrec.errors import DriftrecError, UnavailableError
+from driftrec.kernels.arrays import Array
 from driftrec.runtime.replica import Replica
 from driftrec.runtime.stored_users import StoredUsers
 from driftrec.runtime.writer import Writer
@@ -21,7 +22,8 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS, _RETRY_SECONDS = 0.05, 1
 _PATIENCE_SECONDS = 2  # for the replica that began a round to write it
 _DELETIONS_SECONDS = 1  # between two rounds that only delete
-_SLACK, _MOST_SLACK, _MOST_A_ROUND = 0.05, 10_000, 50_000  # users
+_SLACK, _MOST_SLACK = 0.05, 64  # below the cap; small rounds hold up no parked user's request
+_MOST_A_ROUND, _IDLE_ONE_IN = 50_000, 20  # users
 # With no setting, these keep a process near 2 GiB.
 _BYTES_A_USER, _BYTES_AN_EVENT, _BYTES_A_SHOWN_USER, _MOST_BYTES = 330, 57, 580, 1.5e9
 
@@ -37,6 +39,8 @@ class Mover:
         self._cap = cap
         self._round, self._round_began = 0, 0.0
         self._own_round = 0
+        # The next to go, since finding them reads all users.
+        self._idle, self._idle_of, self._idle_until = np.zeros(0, int), np.zeros(0), 0.0
 
     async def bring_back(self, names: Collection[str]) -> None:
         """When it returns, each of these is in memory or is a stranger."""
@@ -84,13 +88,20 @@ class Mover:
         if held <= cap:
             return []
         count = min(_MOST_A_ROUND, held - cap + min(_MOST_SLACK, int(_SLACK * cap)))
-        touched = facts.touched[: len(facts.users.names)].copy()
-        touched[facts.users.free] = np.inf
-        slots = (await asyncio.to_thread(np.argpartition, touched, count - 1))[:count]
-        names = facts.users.names
-        return [
-            names[x] for x in slots[facts.touched[slots] == touched[slots]].tolist() if names[x]
-        ]
+        if len(self._idle) < count or self._idle_of is not facts.touched:
+            self._idle_of, touched = facts.touched, facts.touched[: len(facts.users.names)].copy()
+            touched[facts.users.free] = np.inf
+            wanted = min(held, count + held // _IDLE_ONE_IN)
+            self._idle = await asyncio.to_thread(_least, touched, wanted)
+            self._idle_until = touched[self._idle[-1]]
+        slots, self._idle = self._idle[:count], self._idle[count:]
+        still_idle = slots[facts.touched[slots] <= self._idle_until].tolist()
+        return list(filter(None, map(facts.users.names.__getitem__, still_idle)))
+
+
+def _least(values: Array, count: int) -> Array:
+    places = np.argpartition(values, count - 1)[:count]
+    return places[np.argsort(values[places])]
 
 
 def _users_that_fit(facts: Facts) -> int:
