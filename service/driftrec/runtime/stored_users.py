@@ -27,6 +27,8 @@ class StoredUsers:
         self._store = store
         self._replica = replica
         self._skips_lost = skips_lost
+        # A user who is asked for is read twice: to see if they exist, and for the log's entry.
+        self._last: tuple[int, Values] = 0, {}
 
     async def fetch(self, names: Iterable[str]) -> Values:
         """The values of those of these ids that are parked, and of their accounts."""
@@ -65,10 +67,11 @@ class StoredUsers:
     async def _look_up(self, names: Iterable[str]) -> Values:
         while names := (facts := self._replica.engine.facts).perhaps_parked(names):
             leaving, round_ = facts.parking.leaving, facts.parking.round
+            last = self._last[1] if self._last[0] == round_ else {}
             values, wanted = {}, defaultdict(list)
             for name in names:
-                if name in leaving:
-                    values[name] = leaving[name]
+                if value := leaving.get(name) or last.get(name):
+                    values[name] = value
                 else:
                     wanted[bucket_of(name)].append(name)
             buckets, is_ahead = await self._read(wanted) if wanted else ({}, False)
@@ -76,7 +79,9 @@ class StoredUsers:
                 await self.catch_up()
                 if self._replica.engine.facts.parking.round != round_:  # else the log has forked
                     continue
-            return values | {name: x for own in buckets.values() for name, x in own.items()}
+            values |= {name: x for own in buckets.values() for name, x in own.items()}
+            self._last = round_, values
+            return values
         return {}
 
     async def _read(
