@@ -1,6 +1,7 @@
 import random
 import socket
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -31,13 +32,21 @@ def demo(
     url: Annotated[
         str | None, Option(help="Start nothing: feed the demo's past to this service, and exit.")
     ] = None,
+    live: Annotated[
+        bool, Option("--live", help="With --url: go on to stream the demo's events and visitors.")
+    ] = False,
 ) -> None:
     """Run a throwaway service on a generated music log."""
     from driftrec.client import Client
 
     if url:
         with Client(url) as client:
-            _feed_past(client, _generate())
+            log = _generate()
+            _feed_past(client, log)
+            if live:
+                with suppress(KeyboardInterrupt):  # the usual way to end it
+                    visitors.start_experiment(client)
+                    _feed_live(client, log)
         return
 
     from driftrec.api.server import serve
@@ -89,10 +98,22 @@ def _feed_past(client: "Client", log: "Log") -> None:
     say("User u600 likes jazz, and u601 techno.")
 
 
+def _feed_live(client: "Client", log: "Log") -> None:
+    from driftrec.logfile.generate import GENRES
+
+    say("Simulated visitors compare the model with trending, under Models and experiments.")
+    live, draw = replace(log, times=None), random.Random(0)
+    for start in range(_PAST_EVENTS, len(log), _EVENTS_A_TICK):
+        events: list[Any] = live.events(start, start + _EVENTS_A_TICK)
+        client.send(events)
+        for user in draw.choices(range(_USERS), k=_VISITS_A_TICK):
+            visitors.visit(client, f"u{user}", GENRES[user % len(GENRES)], draw)
+        time.sleep(_TICK_SECONDS)
+
+
 def _perform(url: str) -> None:
     """Feed the past at once, and then the rest as it happens."""
     from driftrec.client import Client
-    from driftrec.logfile.generate import GENRES
 
     log = _generate()
     with Client(url) as client:
@@ -103,14 +124,7 @@ def _perform(url: str) -> None:
             visitors.start_experiment(client)
             print(f"\nDashboard  {url}/\nAPI docs   {url}/docs")
             print(f"Try        curl '{url}/recommend/u600?n=5'\n", flush=True)
-            say("Simulated visitors compare the model with trending, under Models and experiments.")
             say("More events are streaming in. Ctrl-C ends the demo and deletes its data.")
-            live, draw = replace(log, times=None), random.Random(0)
-            for start in range(_PAST_EVENTS, len(log), _EVENTS_A_TICK):
-                events: list[Any] = live.events(start, start + _EVENTS_A_TICK)
-                client.send(events)
-                for user in draw.choices(range(_USERS), k=_VISITS_A_TICK):
-                    visitors.visit(client, f"u{user}", GENRES[user % len(GENRES)], draw)
-                time.sleep(_TICK_SECONDS)
+            _feed_live(client, log)
         except DriftrecError as error:
             say(f"The demo's stream has stopped: {error}")
