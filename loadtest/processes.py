@@ -15,6 +15,15 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 START_SECONDS = 240  # the first start on a machine compiles
+QUIET_CHROMIUM = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--no-first-run",
+]
 
 
 def free_port():
@@ -96,25 +105,16 @@ class Process:
         return self.start()
 
 
-class Service(Process):
-    """`driftrec serve`. Unless flags say otherwise, it keeps its data in `data_dir`."""
+class Api:
+    """Calls to a service, wherever it runs."""
 
-    def __init__(self, folder, *flags, env=None):
-        port = free_port()
-        self.address, self.url = ("127.0.0.1", port), f"http://127.0.0.1:{port}"
-        self.data_dir = Path(folder, "data")
-        command = [sys.executable, "-m", "driftrec", "serve", "--port", port, *flags]
-        super().__init__(command, folder, {"DRIFTREC_DATA_DIR": self.data_dir, **(env or {})})
+    def __init__(self, url):
+        self.url = url
         transport = httpx.HTTPTransport(verify=False)  # loading certificates is slow, and unused
         self.http = httpx.Client(base_url=self.url, timeout=120, transport=transport)
 
     def is_ready(self):
         return self.http.get("/health/ready").status_code == 200
-
-    def with_prelude(self, code):
-        """Runs the code in the service's process, before it starts."""
-        self.command[1:3] = "-c", f"{code}; import driftrec.cli; driftrec.cli.main()"
-        return self
 
     def call(self, method, path, **arguments):
         response = self.http.request(method, path, **arguments)
@@ -129,6 +129,24 @@ class Service(Process):
 
     def items(self, path, **params):
         return [entry["item"] for entry in self.get(path, **params)["items"]]
+
+
+class Service(Api, Process):
+    """`driftrec serve`. Unless flags say otherwise, it keeps its data in `data_dir`."""
+
+    def __init__(self, folder, *flags, env=None):
+        port = free_port()
+        self.address = "127.0.0.1", port
+        self.data_dir = Path(folder, "data")
+        command = [sys.executable, "-m", "driftrec", "serve", "--port", port, *flags]
+        env = {"DRIFTREC_DATA_DIR": self.data_dir, **(env or {})}
+        Process.__init__(self, command, folder, env)
+        Api.__init__(self, f"http://127.0.0.1:{port}")
+
+    def with_prelude(self, code):
+        """Runs the code in the service's process, before it starts."""
+        self.command[1:3] = "-c", f"{code}; import driftrec.cli; driftrec.cli.main()"
+        return self
 
     def close(self):
         self.http.close()

@@ -5,15 +5,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-QUIET = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    "--no-first-run",
-]
+from loadtest.processes import QUIET_CHROMIUM
 
 
 @pytest.fixture(scope="module")  # no wider: Playwright's event loop would block the async tests
@@ -23,7 +15,7 @@ def browser():
         report("chromium is missing: install the package chromium")
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        launched = playwright.chromium.launch(executable_path=chromium, args=QUIET_CHROMIUM)
         yield launched.new_context(reduced_motion="reduce")
 
 
