@@ -5,15 +5,8 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-QUIET = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    "--no-first-run",
-]
+from loadtest.processes import QUIET_CHROMIUM
+
 # The page polls once a second, which tests need not wait for.
 HURRY = """const unhurried = setTimeout;
 window.setTimeout = (act, ms, ...more) => unhurried(act, ms === 1000 ? 200 : ms, ...more)"""
@@ -26,7 +19,7 @@ def browser():
         report("chromium is missing: install the package chromium")
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        launched = playwright.chromium.launch(executable_path=chromium, args=QUIET_CHROMIUM)
         yield launched.new_context(reduced_motion="reduce")
 
 
