@@ -2,6 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from driftrec.engine.facts import parked
+from driftrec.engine.facts.events import DTYPES
 from driftrec.kernels.packing import MOST_BYTES_A_CELL, pack_rows, unpack_rows
 
 COLUMNS = 10
@@ -32,3 +34,7 @@ def test_rows_are_packed_as_the_format_says_and_come_back(groups):
     assert [x.tobytes() for x in np.split(text, ends)[:-1]] == list(map(plainly_packed, groups))
     unpack_rows(text, counts, again := np.empty_like(rows))
     assert np.array_equal(again, rows)
+
+
+def test_every_stored_column_is_parked():
+    assert set(parked._PACKED) - {"roles"} == DTYPES.keys() - {"users"}

@@ -5,6 +5,7 @@ When a format's number goes up, add its sample: python -m tests.store.sampling
 
 import shutil
 import tempfile
+import time
 from pathlib import Path
 
 import msgspec
@@ -13,7 +14,7 @@ from driftrec import Recommender
 from driftrec.engine import snapshot
 from driftrec.schema import exports
 from driftrec.store import base
-from loadtest.processes import Bench
+from loadtest.processes import Bench, wait_until
 from loadtest.workload import export, wait_for_builds
 
 FOLDER = Path(__file__).parent / "samples"
@@ -34,6 +35,47 @@ def write_every_kind_of_record(service, part):
     service.post("/merge", {"from": guest, "into": user})
     service.call("DELETE", f"/users/{gone}")
     service.call("DELETE", f"/items/{gone}")
+
+
+def write_a_shop(service):
+    """Properties, a sync, an experiment and impressions, with all users but one parked."""
+    tea = {"item": "tea", "properties": {"price": 2.5, "tags": ["a"], "sale": True, "by": "é"}}
+    service.call("PUT", "/items?sync=a", json=[tea | {"variants": ["tea-1"], "embedding": [1, 0]}])
+    service.post("/syncs/a", {"items": 1})
+    service.call("PUT", "/models/second", json={"spec": "popular"})
+    wait_for_builds(service)
+    service.call("PUT", "/experiments/x", json={"arms": {"default": 1, "second": 1}})
+    for user in "abcd":
+        id_ = service.get(f"/recommend/{user}")["recommendation"]
+        bought = {"type": "purchase", "amount": 5, "recommendation": id_, "id": user}
+        events = [{"item": "tea-1", **bought}, {"item": "jam", "rating": 4, "value": 0.5}]
+        events += [{"item": "pot", "type": "impression"}] * 3
+        service.post("/events", [{"user": f"guest-{user}", **event} for event in events])
+        service.post("/merge", {"from": f"guest-{user}", "into": user})
+        wait_until(lambda: service.get("/stats")["users_in_memory"] == 1)
+        if user == "b":
+            service.post("/snapshot")
+    time.sleep(2)  # for the last round to be written
+
+
+def shop_facts(service):
+    rows = service.http.get("/export").text.splitlines()
+    totals = service.get("/stats")["earnings"]["totals"]
+    return {"export": sorted(rows), "totals": totals, "results": service.get("/experiments/x")}
+
+
+def sample_shop(bench):
+    redis = bench.redis()
+    for name, flags in ("embedded", []), ("redis", ["--redis-url", redis.url]):
+        service = bench.service("--model", "mf", *flags, env={"DRIFTREC_USERS_IN_MEMORY": 1})
+        write_a_shop(service.start())
+        (CURRENT / f"shop-{name}.json").write_bytes(msgspec.json.encode(shop_facts(service)))
+        service.kill()
+        if not flags:
+            shutil.copytree(
+                service.data_dir, CURRENT / "shop", ignore=shutil.ignore_patterns("*-shm")
+            )
+    (CURRENT / "shop.msgpack").write_bytes(dump_redis(redis.client))
 
 
 def dump_redis(client):
@@ -90,6 +132,7 @@ def main():
         (CURRENT / "facts.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(facts))
         (FOLDER / f"export-{exports.FORMAT}.jsonl").write_bytes(exported)
         save_recommender(CURRENT / "recommender.npz")
+        sample_shop(bench)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from driftrec import Recommender
 from driftrec.cli import run
 from driftrec.schema.exports import FORMAT as EXPORT_FORMAT
 from loadtest.workload import export, facts_among, wait_for_builds
-from tests.store.sampling import CURRENT, FOLDER, load_redis
+from tests.store.sampling import CURRENT, FOLDER, load_redis, shop_facts
 
 
 def test_the_current_format_has_a_sample():
@@ -45,6 +45,24 @@ def test_a_sample_opens_with_all_that_it_held(request, bench, sample, kind):
         assert (
             service.post("/events", [{"time": 102, **event} for event in retries])["accepted"] == 0
         )
+
+
+@pytest.mark.parametrize("kind", ["embedded", "redis"])
+@pytest.mark.parametrize("shop", sorted(FOLDER.glob("*/shop")), ids=lambda path: path.parent.name)
+def test_a_shop_with_parked_users_opens(request, bench, shop, kind):
+    service = bench.service()
+    if kind == "redis":
+        redis = request.getfixturevalue("redis_server")
+        load_redis(redis.client, shop.with_suffix(".msgpack").read_bytes())
+        service.env["DRIFTREC_REDIS_URL"] = redis.url
+    else:
+        shutil.copytree(shop, service.data_dir)
+    assert shop_facts(service.start()) == json.loads(
+        shop.with_name(f"shop-{kind}.json").read_bytes()
+    )
+    assert service.get("/stats")["users_in_memory"] == 1
+    user = service.get("/users/guest-a")
+    assert (user["user"], len(user["events"]), list(user["ignored"])) == ("a", 5, ["pot"])
 
 
 @pytest.mark.parametrize(

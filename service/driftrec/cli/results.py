@@ -33,7 +33,7 @@ _SPREAD_COLUMNS = {
     "returning_users": ("returning", ".4f"),
     "coverage": ("coverage", ".1%"),
     "popular_share": ("popular", ".1%"),
-    "gap": ("NDCG less the first (95%)", "s"),
+    "gap": ("Against the first model (95%)", "s"),
 }
 _CURVES = (("*", 6), ("o", 3), ("x", 5), ("+", 2), ("#", 4), ("@", 1))  # marker, ANSI colour
 _CHART_WIDTH, _CHART_HEIGHT = 100, 18

@@ -4,30 +4,34 @@ import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from itertools import chain
 from typing import TYPE_CHECKING, Any, BinaryIO, Self, TypeVar
-from urllib.parse import quote
 
 import msgspec
 
+from driftrec.client.arguments import (
+    Json,
+    Row,
+    has_id,
+    one_or_many,
+    path_of,
+    query_of,
+    without_blanks,
+)
 from driftrec.client.batches import batches
-from driftrec.client.connection import Connection, NotFoundError, encode, error_from
+from driftrec.client.connection import Connection, NotFoundError, encode, error_from, whole_lines
 from driftrec.client.receipt import Receipt
 from driftrec.errors import DriftrecError, InputError, UnavailableError
 from driftrec.schema.earnings import Results
 from driftrec.schema.events import RETRY_PREFIX
-from driftrec.schema.fields import MAX_LIST, Id, parse_id, parse_model_name
-from driftrec.schema.lists import JSON_TEXT, Listing
+from driftrec.schema.fields import MAX_LIST, Id, parse_model_name
+from driftrec.schema.lists import Listing
 from driftrec.schema.models import ModelStatus
 from driftrec.schema.properties import Kind
-from driftrec.schema.vocabulary import EVENTS, simplify
 
 if TYPE_CHECKING:
     from driftrec.logfile import Log
 
-Json = dict[str, Any]
-Row = Mapping[str, Any]
 Progress = Callable[[int], None] | None  # is told how many rows are done
 Answer = TypeVar("Answer")
 
@@ -71,8 +75,8 @@ class Client:
         """Store and learn one event or many. Those without an `id` get one, for the retries."""
         prefix = RETRY_PREFIX + secrets.token_urlsafe(12)
         identified = (
-            event if _has_id(event) else {**event, "id": f"{prefix}{number}"}
-            for number, event in enumerate(_one_or_many(events))
+            event if has_id(event) else {**event, "id": f"{prefix}{number}"}
+            for number, event in enumerate(one_or_many(events))
         )
         return self._in_batches("POST", "/events", identified, _EVENTS_A_BATCH)
 
@@ -92,7 +96,7 @@ class Client:
         done = self._call(Json, "GET", f"/uploads/{digest}")["rows"]
         receipt = Receipt(duplicates=done)
         scale = "{},{}".format(*log.rating_scale) if "ratings" in log.numbers else None
-        file = _given({"upload": digest, "rating_scale": scale, "skip_held": True})
+        file = without_blanks({"upload": digest, "rating_scale": scale, "skip_held": True})
         file |= {"keep_impressions": True} if keep_impressions else {}
         occurrences = log.occurrences()
         for start in range(done, len(log), _EVENTS_A_BATCH):
@@ -108,7 +112,7 @@ class Client:
 
     def put_items(self, items: Row | Iterable[Row], *, progress: Progress = None) -> Receipt:
         """Set the given fields of one catalogue item or many."""
-        return self._in_batches("PUT", "/items", _one_or_many(items), _ITEMS_A_BATCH, progress)
+        return self._in_batches("PUT", "/items", one_or_many(items), _ITEMS_A_BATCH, progress)
 
     def replace_items(
         self, items: Iterable[Row], *, force: bool = False, progress: Progress = None
@@ -120,7 +124,7 @@ class Client:
         sync, ids = secrets.token_hex(8), set()
 
         def noted() -> Iterator[Row]:
-            for item in _one_or_many(items):
+            for item in one_or_many(items):
                 ids.add(str(item.get("item")))
                 yield item
 
@@ -150,27 +154,29 @@ class Client:
         return self._in_batches("POST", "/merge", logins, _EVENTS_A_BATCH)
 
     def erase_user(self, user: Id) -> Json:
-        return self._call(Json, "DELETE", _path("/users", user, "user"))
+        return self._call(Json, "DELETE", path_of("/users", user, "user"))
 
     def erase_item(self, item: Id) -> Json:
-        return self._call(Json, "DELETE", _path("/items", item, "item"))
+        return self._call(Json, "DELETE", path_of("/items", item, "item"))
 
     # Lists
 
     def recommend(self, user: Id | None = None, n: int = 10, **options: Any) -> Listing:
         """The best items for a user, a guest's `history`, or both."""
-        return self._call(Listing, "POST", "/recommend", _given({"user": user, "n": n, **options}))
+        return self._call(
+            Listing, "POST", "/recommend", without_blanks({"user": user, "n": n, **options})
+        )
 
     def similar(self, item: Id, n: int = 10, **options: Any) -> Listing:
-        path = _path("/similar", item, "item")
-        return self._call(Listing, "GET", path, params=_query({"n": n, **options}))
+        path = path_of("/similar", item, "item")
+        return self._call(Listing, "GET", path, params=query_of({"n": n, **options}))
 
     def trending(self, n: int = 10, **options: Any) -> Listing:
-        return self._call(Listing, "GET", "/trending", params=_query({"n": n, **options}))
+        return self._call(Listing, "GET", "/trending", params=query_of({"n": n, **options}))
 
     def recommend_batch(self, requests: Iterable[Row], distinct: bool = False) -> list[Listing]:
         """Each request has the options of `recommend`, or `similar_to` and those of `similar`."""
-        batch = {"requests": list(map(_given, requests)), "distinct": distinct}
+        batch = {"requests": list(map(without_blanks, requests)), "distinct": distinct}
         return self._call(dict[str, list[Listing]], "POST", "/recommend/batch", batch)["lists"]
 
     def recommend_all(self, n: int = 10, **options: Any) -> Iterator[Listing]:
@@ -181,11 +187,11 @@ class Client:
 
     def recommend_all_as_json(self, **options: Any) -> Iterator[tuple[bytes, int]]:
         """The same as runs of JSON Lines, each with the number of lists to expect in all."""
-        body = encode(_given(options))
+        body = encode(without_blanks(options))
         with self._connection.stream(
             "POST", "/recommend/all", content=body, timeout=None
         ) as answer:
-            for lines in _whole_lines(answer.iter_bytes()):
+            for lines in whole_lines(answer.iter_bytes()):
                 yield lines, int(answer.headers["x-total-count"])
 
     # Models and settings
@@ -239,7 +245,7 @@ class Client:
         with self._connection.stream(
             "GET", f"/experiments/{parse_model_name(name)}/users"
         ) as answer:
-            for lines in _whole_lines(answer.iter_bytes()):
+            for lines in whole_lines(answer.iter_bytes()):
                 yield from msgspec.json.Decoder(Json).decode_lines(lines)
 
     def end_experiment(self, name: str, forget: bool = False) -> Receipt:
@@ -254,17 +260,17 @@ class Client:
 
     def user(self, user: Id) -> Json | None:
         """All that is stored of a user, if anything."""
-        return self._describe(_path("/users", user, "user"))
+        return self._describe(path_of("/users", user, "user"))
 
     def item(self, item: Id) -> Json | None:
-        return self._describe(_path("/items", item, "item"))
+        return self._describe(path_of("/items", item, "item"))
 
     def items(self, filter: Row | str | None = None, search: str | None = None) -> Iterator[Json]:
         """The whole catalogue, or the items of it that pass a filter and a search for words."""
         page: Json = {"next": "0"}
         while "next" in page:
             query = {"n": MAX_LIST, "cursor": page["next"], "filter": filter, "search": search}
-            page = self._call(Json, "GET", "/items", params=_query(query))
+            page = self._call(Json, "GET", "/items", params=query_of(query))
             yield from page["items"]
 
     def property_kinds(self) -> dict[str, Kind]:
@@ -310,12 +316,12 @@ class Client:
         with self._connection.stream(
             "POST",
             "/replay",
-            params=_given({"model": models, "items_bytes": len(items) or None, **options}),
+            params=without_blanks({"model": models, "items_bytes": len(items) or None, **options}),
             content=chain([items], iter(lambda: file.read(1 << 20), b"")),
             headers={"Accept": "application/x-ndjson"},
             timeout=None,
         ) as response:
-            for lines in _whole_lines(response.iter_bytes()):
+            for lines in whole_lines(response.iter_bytes()):
                 for message in msgspec.json.Decoder(Json).decode_lines(lines):
                     if "error" in message:
                         raise error_from(message["error"], InputError)
@@ -365,43 +371,3 @@ class Client:
                 return True
         except UnavailableError:
             return False
-
-
-def _one_or_many(rows: Any) -> Iterator[Row]:
-    for number, row in enumerate([rows] if isinstance(rows, Mapping) else rows):
-        if not isinstance(row, dict | Mapping):
-            advice = 'from a data frame, pass its `to_dict("records")`'
-            raise InputError(f"each row must be a dict, not {row!r:.40}; {advice}", row=number)
-        yield row
-
-
-def _has_id(event: Row) -> bool:
-    return any(_is_id(key) and value is not None for key, value in event.items())
-
-
-@lru_cache(1024)
-def _is_id(key: str) -> bool:
-    return simplify(str(key)) in EVENTS.names["id"]
-
-
-def _path(route: str, name: Id, field: str) -> str:
-    return f"{route}/{quote(parse_id(name, field), safe='')}"
-
-
-def _whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """httpx's `iter_lines` would also split at a U+2028 within a title."""
-    pending = b""
-    for chunk in chunks:
-        lines, end, pending = (pending + chunk).rpartition(b"\n")
-        yield lines + end
-
-
-def _query(options: Mapping[str, Any]) -> Json:
-    return {
-        name: encode(value).decode() if name in JSON_TEXT and not isinstance(value, str) else value
-        for name, value in _given(options).items()
-    }
-
-
-def _given(options: Mapping[str, Any]) -> Json:
-    return {name: value for name, value in options.items() if value is not None}

@@ -4,7 +4,7 @@ import os
 import random
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
@@ -130,3 +130,11 @@ def _to_builtin(value: Any) -> Any:
     if hasattr(value, "tolist"):
         return value.tolist()
     raise TypeError(f"cannot send a value of type {type(value).__name__}")
+
+
+def whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """httpx's `iter_lines` would also split at a U+2028 within a title."""
+    pending = b""
+    for chunk in chunks:
+        lines, end, pending = (pending + chunk).rpartition(b"\n")
+        yield lines + end
