@@ -17,7 +17,8 @@ test: $(VENV)/.dev
 test-oldest:
 	$(PYTHON) -m venv .venv-oldest
 	.venv-oldest/bin/pip install -qq --editable '.[dev]' \
-		$$(sed -n '/^dependencies/,/^]/s/ *"\([^>]*\)>=\([^,"]*\).*/\1==\2/p' pyproject.toml)
+		$$(sed -n '/^dependencies/,/^]/s/ *"\([^>]*\)>=\([^,"]*\).*/\1==\2/p' pyproject.toml) \
+		$$(sed -n '/^research/{s/[^"]*"\([^"]*\)"]*/\1 /g;s/>=/==/gp}' pyproject.toml)
 	.venv-oldest/bin/python -m pytest -n 2 --dist worksteal -W ignore::DeprecationWarning $(ARGS)
 
 lint: $(VENV)/.dev

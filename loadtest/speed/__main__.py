@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from loadtest.processes import Bench
-from loadtest.speed import catalogue, interfaces, replay, scale, serving
+from loadtest.speed import catalogue, commands, interfaces, replay, scale, serving
 from loadtest.speed.tools import Run
 
 PARTS = {
@@ -20,6 +20,7 @@ PARTS = {
     "everybody": catalogue.everybody,
     "ingest": serving.ingest,
     "latency": serving.latency,
+    "commands": commands.waits,
     "interfaces": interfaces.time_all,
     "heavy": interfaces.heavy_user,
     "scale": scale.twenty_million,

@@ -11,6 +11,7 @@ from statistics import median
 import msgspec
 
 import driftrec
+from driftrec.engine.warm_up import warm_up
 from driftrec.logfile import generate_log
 from driftrec.models import MODELS
 from loadtest.speed.tools import Connection, bodies, feed, heading, row
@@ -99,7 +100,7 @@ def _python(service, log, path):
         yield "Client.send, 1,000 events", partial(client.send, log.events(0, 1000))
     yield "driftrec.replay, mf", partial(driftrec.replay, path, ["mf"])
     for name in (name for name, model in MODELS.items() if model.online):
-        driftrec.engine.warm_up(name)
+        warm_up(name)
         recommender = driftrec.Recommender(name)
         yield f"Recommender({name}).learn_many, all", partial(recommender.learn_many, users, items)
         yield f"Recommender({name}).learn", partial(recommender.learn, "u2", "i2")

@@ -193,3 +193,10 @@ def test_a_mistake_gets_one_line(driftrec, service, arguments, cause, capsys):
     assert (out, err.count("\n")) == ("", 1)
     assert err.startswith("error: ")
     assert cause in err
+
+
+@pytest.mark.parametrize("words", [("tune",), ("replay", "--plots", "plots")])
+def test_a_missing_extra_is_named_before_any_work(driftrec, monkeypatch, words):
+    monkeypatch.setattr("driftrec.evaluation.extras.find_spec", lambda _: None)
+    Path("few.csv").write_text("user,item\n" + "a,x\nb,y\n" * 20)
+    assert "pip install" in driftrec(*words, "few.csv", "--model", "mf", status=1).err

@@ -111,6 +111,9 @@ def replay(
     }
     _check_outputs(file, items, {"--ranks": ranks, "--report": page})
     if plots:
+        from driftrec.evaluation.extras import require
+
+        require("matplotlib", "--plots")
         plots.mkdir(parents=True, exist_ok=True)
     with progress_bars("Reading the log and compiling the models") as advance:
         report = _run(file, items, url, options, advance)

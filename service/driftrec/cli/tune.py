@@ -52,7 +52,7 @@ def tune(
     as_json: flags.AsJson = False,
 ) -> None:
     """Choose parameters on the earlier part of a log, and report on the later part."""
-    from driftrec.evaluation import ReplayOptions, plots
+    from driftrec.evaluation import ReplayOptions, extras, plots
     from driftrec.evaluation.catalogue import described
     from driftrec.evaluation.tuning import TuneOptions, count_trials, tune_log
     from driftrec.logfile import read_log
@@ -68,6 +68,8 @@ def tune(
     count_trials(options)
     if plot and (plot.suffix.lower() not in plots.FORMATS or not plot.parent.is_dir()):
         raise InputError(f"--plot needs a {', '.join(plots.FORMATS)} file in a folder that exists")
+    if plot:
+        extras.require("matplotlib", "--plot")
     with progress_bars("Reading the log and compiling the model") as advance:
         reading: dict[str, Any] = {"dates": dates, "encoding": encoding, "separator": separator}
         read = read_log(file, columns, rating_scale=rating_scale, sheet=sheet, **reading)

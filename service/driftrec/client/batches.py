@@ -1,6 +1,7 @@
 """Cuts rows into requests of a size that a service takes without holding up its readers."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
 from driftrec.client.connection import encode
@@ -21,3 +22,12 @@ def _within_limit(batch: list[object]) -> Iterator[tuple[int, bytes]]:
     else:
         size = max(1, len(batch) * _MOST_BYTES // len(text) // 2)
         yield from batches(batch, size)
+
+
+def made_ahead(bodies: Iterator[bytes]) -> Iterator[bytes]:
+    """The next one is made while the service works on this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, bodies, b"")
+        while body := coming.result():
+            coming = pool.submit(next, bodies, b"")
+            yield body

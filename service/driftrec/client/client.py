@@ -18,7 +18,7 @@ from driftrec.client.arguments import (
     query_of,
     without_blanks,
 )
-from driftrec.client.batches import batches
+from driftrec.client.batches import batches, made_ahead
 from driftrec.client.connection import Connection, NotFoundError, encode, error_from, whole_lines
 from driftrec.client.receipt import Receipt
 from driftrec.errors import DriftrecError, InputError, UnavailableError
@@ -99,13 +99,18 @@ class Client:
         file = without_blanks({"upload": digest, "rating_scale": scale, "skip_held": True})
         file |= {"keep_impressions": True} if keep_impressions else {}
         occurrences = log.occurrences()
-        for start in range(done, len(log), _EVENTS_A_BATCH):
+
+        def batch_from(start: int) -> bytes:
+            events, own = log.events(start, start + _EVENTS_A_BATCH), occurrences[start:]
+            for row in own[: len(events)].nonzero()[0].tolist():
+                events[row]["occurrence"] = int(own[row])
+            return encode(events)
+
+        starts = range(done, len(log), _EVENTS_A_BATCH)
+        for start, batch in zip(starts, made_ahead(map(batch_from, starts)), strict=True):
             stop = min(start + _EVENTS_A_BATCH, len(log))
-            events = log.events(start, stop)
             query = file | {"start": start, "last": stop == len(log)}
-            for row in occurrences[start:stop].nonzero()[0].tolist():
-                events[row]["occurrence"] = int(occurrences[start + row])
-            receipt += self._call(Receipt, "POST", "/events", events, params=query)
+            receipt += self._call(Receipt, "POST", "/events", batch, params=query)
             if progress:
                 progress(stop)
         return receipt

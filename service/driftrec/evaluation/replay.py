@@ -14,6 +14,7 @@ from driftrec.evaluation.options import ReplayOptions
 from driftrec.evaluation.passes import Pass, Progress, run_pass
 from driftrec.evaluation.sampler import Sampler
 from driftrec.evaluation.shape import shape_of, tied_share
+from driftrec.evaluation.threads import side_by_side
 from driftrec.logfile.log import Log
 from driftrec.models import DEFAULT_MODEL, Spec, parse_spec
 from driftrec.schema.event_types import DEFAULT_WEIGHTS
@@ -88,22 +89,24 @@ def replay_log(log: Log, options: ReplayOptions, progress: Progress | None = Non
         about["shape"] = shape_of(log)
     report = {"log": about, **options.model_dump(exclude={"models"}), "version": __version__}
     report["changed_weights"] = dict(sorted(options.weights.items() - DEFAULT_WEIGHTS.items()))
-    results, first = [], None
     cuts = cuts_of(dataset) if options.next_visit else None
-    for spec in specs:
+
+    def evaluate(spec: Spec, tell: Progress) -> tuple[Figures, Pass]:
         sampler = Sampler(dataset)
-        done = run_pass(spec, dataset, progress, sampler)
+        done = run_pass(spec, dataset, tell, sampler)
         result = figures_of(spec, dataset, done) | sampler.variety()
-        if first:
-            result["difference"] = {"from": str(specs[0]), **difference_of(dataset, done, first)}
         if cuts:
             result["next_visit"] = next_visit_figures(spec, dataset, cuts)
         if options.diagnostics:
             result["diagnostics"] = sampler.diagnostics()
         if options.ranks:
             result["ranks"] = done.ranks[done.ranks != UNSCORED].tolist()
-        first = first or done
-        results.append(result)
+        return result, done
+
+    (first_result, first), *others = side_by_side(evaluate, specs, progress)
+    for result, done in others:
+        result["difference"] = {"from": str(specs[0]), **difference_of(dataset, done, first)}
+    results = [first_result, *(result for result, _ in others)]
     if options.ranks:
-        report["events"] = _scored_events(dataset, done)
+        report["events"] = _scored_events(dataset, first)
     return report | {"results": results}

@@ -5,6 +5,7 @@ from itertools import product
 from typing import Any
 
 from driftrec.errors import InputError
+from driftrec.evaluation.extras import require
 from driftrec.models import Spec, parse_spec
 
 MAX_TRIALS = 10_000
@@ -40,6 +41,7 @@ def _open_names(model: str) -> list[str]:
 
 
 def _distribution(model: str, name: str, span: str) -> Any:
+    require("optuna", "a search")
     from optuna import distributions
 
     params = parse_spec(model).params

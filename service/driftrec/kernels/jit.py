@@ -13,12 +13,18 @@ import numpy as np
 from numba.extending import overload, register_jitable
 
 from driftrec.kernels.cache import KernelCache
+from driftrec.kernels.linking import HelperCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No "reassoc": a score must come out the same wherever its code is inlined.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True}
-_INLINED = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
+_INLINED = {
+    **_OPTIONS,
+    "forceinline": True,
+    "no_cpython_wrapper": True,
+    "pipeline_class": HelperCompiler,
+}
 
 # Casts for compiled code. An unsigned index spares numba its test for a negative one, and one
 # integer type for all arguments spares it compiling a helper twice.

@@ -1,6 +1,7 @@
 """Finds the rows of a file that the service already holds, from live traffic or another file."""
 
 from collections import Counter, defaultdict
+from itertools import repeat
 
 import numpy as np
 
@@ -21,14 +22,12 @@ def find_held(facts: Facts, events: Events, known: KnownIds) -> Steps[list[int]]
     """
     if not (events.skips_held or known.in_files):
         return []
-    tags, held = tags_of(events.ids or [None] * len(events)), []
+    tags, held = tags_of(events.ids) if events.ids else [0] * len(events), []
     suspects: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)  # rows, with their items
-    for row in range(len(events)) if events.skips_held else known.in_files:
+    for row in sorted({*known.in_files, *known.live, *_not_the_latest(facts, events)}):
         user, item = facts.users.find(events.users[row]), facts.items.find(events.items[row])
         if user is not None and item is not None:
-            is_known = row in known.in_files or row in known.live
-            if is_known or events.times[row] < facts.last_active[user] + 0.001:
-                suspects[user].append((row, item))
+            suspects[user].append((row, item))
     users = list(suspects)
     for span in spans(len(users), _USERS_A_STEP):
         pairs = [(row, user, item) for user in users[span] for row, item in suspects[user]]
@@ -45,7 +44,18 @@ def find_held(facts: Facts, events: Events, known: KnownIds) -> Steps[list[int]]
                 if lost_its_tag or copies > ((events.occurrences and events.occurrences[row]) or 0):
                     held.append(row)
         yield
-    return held + _repeated_ids(events, tags)
+    return held + (_repeated_ids(events, tags) if events.ids else [])
+
+
+def _not_the_latest(facts: Facts, events: Events) -> list[int]:
+    """The rows of a file that are no later than their user's last event."""
+    if not events.skips_held:
+        return []
+    names = dict.fromkeys(events.users)
+    slots = zip(names, map(facts.users.find, names), strict=True)
+    last = {name: facts.last_active.item(slot) for name, slot in slots if slot is not None}
+    until = np.fromiter(map(last.get, events.users, repeat(-np.inf)), np.float64, len(events))
+    return np.flatnonzero(np.array(events.times) < until + 0.001).tolist()  # type: ignore[no-any-return]
 
 
 class _Stored:
