@@ -55,7 +55,7 @@ def _not_the_latest(facts: Facts, events: Events) -> list[int]:
     slots = zip(names, map(facts.users.find, names), strict=True)
     last = {name: facts.last_active.item(slot) for name, slot in slots if slot is not None}
     until = np.fromiter(map(last.get, events.users, repeat(-np.inf)), np.float64, len(events))
-    return np.flatnonzero(np.array(events.times) < until + 0.001).tolist()  # type: ignore[no-any-return]
+    return np.flatnonzero(np.array(events.times) < until + 0.001).tolist()
 
 
 class _Stored:
