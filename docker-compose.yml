@@ -1,5 +1,6 @@
 # `docker compose up` runs the service on Redis at http://127.0.0.1:8000, with the demo's traffic.
 # `docker compose --profile replicas up` adds two more replicas behind http://127.0.0.1:8080.
+# `docker compose up cluster-proxy` runs two replicas on a Redis Cluster at http://127.0.0.1:8081.
 name: driftrec
 
 x-image: &image
@@ -13,23 +14,25 @@ x-service: &service
   <<: *image
   # Ports are published on loopback only. Keys that are set are required even with --no-auth.
   command: [serve, --no-auth]
-  environment:
+  environment: &settings
     <<: *keys
     DRIFTREC_REDIS_URL: redis://redis:6379/0
     # With no keys only localhost and these names are answered, so no web page can reach the port.
-    DRIFTREC_ALLOWED_HOSTS: driftrec,replica-1,replica-2,proxy,${DRIFTREC_ALLOWED_HOSTS:-}
+    DRIFTREC_ALLOWED_HOSTS: driftrec,replica-1,replica-2,proxy,cluster-1,cluster-2,cluster-proxy,${DRIFTREC_ALLOWED_HOSTS:-}
     DRIFTREC_CORS_ORIGINS:
     DRIFTREC_TOKEN_SECRET:
     DRIFTREC_MODEL:
     DRIFTREC_EVENT_WEIGHTS:
     DRIFTREC_RATING_SCALE:
     DRIFTREC_MAX_USERS:
+    DRIFTREC_USERS_IN_MEMORY:
     DRIFTREC_IDLE_SECONDS:
     DRIFTREC_MAX_AGE_SECONDS:
     DRIFTREC_WORKERS:
     DRIFTREC_REDIS_PREFIX:
     DRIFTREC_SNAPSHOT_INTERVAL:
     DRIFTREC_SKIP_ENTRIES:
+    DRIFTREC_SKIP_LOST_USERS:
     DRIFTREC_MAX_REPLAYS:
     DRIFTREC_MAX_UPLOAD_BYTES:
     DRIFTREC_LOG_LEVEL:
@@ -37,6 +40,22 @@ x-service: &service
     redis: {condition: service_healthy}
   restart: unless-stopped
   stop_grace_period: 1m # to drain and save a snapshot
+
+x-cluster: &cluster
+  profiles: [cluster]
+  networks: [cluster]
+
+x-node: &node
+  <<: *cluster
+  image: redis:7-alpine
+  user: redis
+  command: [sh, /redis-node.sh]
+  configs: [redis-node.sh]
+  healthcheck:
+    test: redis-cli -p $${HOSTNAME#redis-} ping | grep -q PONG
+    interval: 2s
+    start_period: 5m
+  restart: unless-stopped
 
 services:
   driftrec:
@@ -74,7 +93,7 @@ services:
     <<: *replica
     volumes: ["rescued-2:/data"]
 
-  proxy:
+  proxy: &proxy
     image: nginx:stable-alpine
     profiles: [replicas]
     ports: ["127.0.0.1:${DRIFTREC_PROXY_PORT:-8080}:8080"]
@@ -85,7 +104,55 @@ services:
       replica-2: {condition: service_healthy}
     restart: unless-stopped
 
+  redis-7001: {<<: *node, hostname: redis-7001, volumes: ["redis-7001:/data"]}
+  redis-7002: {<<: *node, hostname: redis-7002, volumes: ["redis-7002:/data"]}
+  redis-7003: {<<: *node, hostname: redis-7003, volumes: ["redis-7003:/data"]}
+  redis-7004: {<<: *node, hostname: redis-7004, volumes: ["redis-7004:/data"]}
+  redis-7005: {<<: *node, hostname: redis-7005, volumes: ["redis-7005:/data"]}
+  redis-7006: {<<: *node, hostname: redis-7006, volumes: ["redis-7006:/data"]}
+
+  redis-cluster:
+    <<: *cluster
+    image: redis:7-alpine
+    command: [sh, /redis-cluster.sh]
+    configs: [redis-cluster.sh]
+    tmpfs: [/data]
+    depends_on:
+      redis-7001: {condition: service_healthy}
+      redis-7002: {condition: service_healthy}
+      redis-7003: {condition: service_healthy}
+      redis-7004: {condition: service_healthy}
+      redis-7005: {condition: service_healthy}
+      redis-7006: {condition: service_healthy}
+
+  cluster-1: &cluster-replica
+    <<: [*cluster, *service]
+    environment:
+      <<: *settings
+      DRIFTREC_REDIS_URL: redis+cluster://redis-7001:7001,redis-7002:7002,redis-7003:7003
+    networks:
+      cluster: {aliases: [replicas]}
+    volumes: ["rescued-cluster-1:/data"]
+    depends_on:
+      redis-cluster: {condition: service_completed_successfully}
+
+  cluster-2:
+    <<: *cluster-replica
+    volumes: ["rescued-cluster-2:/data"]
+
+  cluster-proxy:
+    <<: [*cluster, *proxy]
+    ports: ["127.0.0.1:${DRIFTREC_CLUSTER_PORT:-8081}:8080"]
+    depends_on:
+      cluster-1: {condition: service_healthy}
+      cluster-2: {condition: service_healthy}
+
+networks:
+  cluster:
+
 configs:
+  redis-node.sh: {file: deploy/redis-node.sh}
+  redis-cluster.sh: {file: deploy/redis-cluster.sh}
   proxy:
     content: |
       server {
@@ -114,3 +181,11 @@ volumes:
   rescued:
   rescued-1:
   rescued-2:
+  rescued-cluster-1:
+  rescued-cluster-2:
+  redis-7001:
+  redis-7002:
+  redis-7003:
+  redis-7004:
+  redis-7005:
+  redis-7006:
