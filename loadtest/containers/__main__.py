@@ -11,12 +11,13 @@ import signal
 import tempfile
 from pathlib import Path
 
+from loadtest.containers.cluster import cluster
 from loadtest.containers.kubernetes import pod, schema
 from loadtest.containers.stack import demo, persistence, read_only, replicas, settings, stop
 
 PARTS = {
     part.__name__: part
-    for part in (demo, settings, persistence, replicas, read_only, stop, schema, pod)
+    for part in (demo, settings, persistence, replicas, cluster, read_only, stop, schema, pod)
 }
 
 

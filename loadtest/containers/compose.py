@@ -29,10 +29,11 @@ def docker(*arguments, env=None):
 class Compose(ExitStack):
     """On leaving, it removes the project's containers, network and volumes.
 
-    `settings` go in its .env file, and `overrides` are merged into the services that they name.
+    `settings` go in its .env file, and `overrides` are merged into the services that they name,
+    or add one. `volumes` are the names of further volumes.
     """
 
-    def __init__(self, folder, *profiles, settings=None, overrides=None):
+    def __init__(self, folder, *profiles, settings=None, overrides=None, volumes=()):
         super().__init__()
         self.name = f"{_IMAGE}-{secrets.token_hex(4)}"
         self._folder = Path(folder, self.name)
@@ -42,7 +43,7 @@ class Compose(ExitStack):
             for name, value in os.environ.items()
             if not name.startswith(("DRIFTREC_", "COMPOSE_"))
         }
-        ports = {"DRIFTREC_PORT": free_port(), "DRIFTREC_PROXY_PORT": free_port()}
+        ports = {f"DRIFTREC_{name}": free_port() for name in ("PORT", "PROXY_PORT", "CLUSTER_PORT")}
         variables, changes = self._folder / ".env", self._folder / "overrides.json"
         lines = [f"{name}='{value}'\n" for name, value in (ports | (settings or {})).items()]
         variables.write_text("".join(lines))
@@ -57,7 +58,7 @@ class Compose(ExitStack):
         }
         for name, override in (overrides or {}).items():
             merged[name] = merged.get(name, {}) | override
-        changes.write_text(json.dumps({"services": merged}))
+        changes.write_text(json.dumps({"services": merged, "volumes": dict.fromkeys(volumes)}))
         self._command += ["--file", changes]
         self.callback(self.run, "down", "--volumes", "--remove-orphans")
 

@@ -89,7 +89,7 @@ def replicas(folder):
         compose.up("driftrec")
         compose.up("proxy")
         proxy, first_addresses = compose.api("proxy", 8080), set(map(compose.address, names))
-        proxy.http.event_hooks["response"].append(_raise_if_cut_off)
+        proxy.http.event_hooks["response"].append(raise_if_cut_off)
         with Writers([proxy]) as writers:
             writers.wait_for(200)
             for name in names:
@@ -175,7 +175,7 @@ def _write(services):
     return writers
 
 
-def _raise_if_cut_off(response):
+def raise_if_cut_off(response):
     """The proxy cannot know that a write is safe to repeat, so it leaves that to the writer."""
     if response.status_code in (502, 504):
         raise httpx.NetworkError(response.reason_phrase)
