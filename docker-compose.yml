@@ -97,6 +97,10 @@ services:
     image: nginx:stable-alpine
     profiles: [replicas]
     ports: ["127.0.0.1:${DRIFTREC_PROXY_PORT:-8080}:8080"]
+    sysctls: # or a request to a replica that has left the network could wait for an hour
+      net.ipv4.tcp_keepalive_time: 2
+      net.ipv4.tcp_keepalive_intvl: 1
+      net.ipv4.tcp_keepalive_probes: 3
     configs:
       - {source: proxy, target: /etc/nginx/conf.d/default.conf}
     depends_on:
@@ -172,6 +176,7 @@ configs:
           proxy_set_header Host $$http_host;
           proxy_request_buffering off;
           proxy_connect_timeout 2s;
+          proxy_socket_keepalive on;
           proxy_read_timeout 1h; # for replays
         }
       }

@@ -44,12 +44,14 @@ def cluster(folder):
         }
         with Writers([proxy], count=_WRITERS) as writers:
             writers.wait_for(200)
-            for name, step in steps.items():
-                with pauses.during(name):
+            for title, step in steps.items():
+                with pauses.during(title):
                     step()
                     for replica in replicas:
                         _wait_until_parking(replica)
                     writers.wait_for(100)
+                for service in *_REPLICAS, *nodes.names:
+                    assert not compose.inspect(service)["RestartCount"], f"{service} has crashed"
         _check(writers, replicas)
 
         before = lists(proxy)
