@@ -11,6 +11,8 @@ from driftrec.errors import InputError, UnavailableError
 from driftrec.store import redis_scripts
 from driftrec.store.base import ORIGIN
 from driftrec.store.redis import RedisStore
+from driftrec.store.redis_calls import calling
+from driftrec.store.redis_client import connect
 from loadtest.processes import free_port, wait_until
 from tests.runtime.helpers import events, on, post_surely, refusal_to_start, state
 from tests.store.conftest import InRedis
@@ -125,3 +127,26 @@ async def test_a_long_log_is_read_over_a_slow_link(redis_server, monkeypatch):
         await asyncio.gather(near.close(), far.close())
         await asyncio.gather(*relays)
     assert position == head
+
+
+@pytest.mark.anyio
+async def test_a_cluster_out_of_reach_gives_one_message_whichever_node_was_tried():
+    url = f"redis+cluster://127.0.0.1:{free_port()},127.0.0.1:{free_port()}"
+    store, messages = RedisStore(url, "shop"), set()
+    for _ in range(20):
+        with pytest.raises(UnavailableError, match=r"Connection refused|Connect call") as error:
+            await store.status()
+        messages.add(error.value.message)
+    await store.close()
+    assert len(messages) == 1
+
+
+@pytest.mark.anyio
+async def test_a_redirection_is_put_in_words(shared_cluster):
+    servers = connect(shared_cluster.url)
+    await servers.find()
+    owner = servers.client_for("a")
+    with pytest.raises(UnavailableError, match=r"slot 3300 has moved to 127\.0\.0\.1:\d+$"):
+        async with calling(servers):
+            await owner.get("b")
+    await servers.close()

@@ -1,5 +1,6 @@
 """Commands on one connection to the server that has a key, with the store's own errors."""
 
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -24,7 +25,16 @@ async def calling(servers: Servers) -> AsyncIterator[None]:
         raise StoreFullError("Redis is full: raise its maxmemory") from error
     except REDIS_ERRORS as error:
         await servers.doubt()
-        raise UnavailableError(f"Redis is unavailable: {error}") from error
+        raise UnavailableError(f"Redis is unavailable: {_reason(error)}") from error
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, exceptions.AskError):  # which MOVED is too
+        return f"slot {error.slot_id} has moved to {error.host}:{error.port}"
+    if isinstance(error, exceptions.RedisClusterException):
+        # The library names a node at random, and each new message would be logged.
+        return re.sub(r" connecting to \S+(?=\. )| \('.*', \d+.*?\)", "", str(error))
+    return str(error)
 
 
 @asynccontextmanager
