@@ -9,7 +9,7 @@ import pytest
 
 from driftrec.errors import InputError, UnavailableError
 from driftrec.store import redis_scripts
-from driftrec.store.base import ORIGIN
+from driftrec.store.base import ORIGIN, Bucket
 from driftrec.store.redis import RedisStore
 from driftrec.store.redis_calls import calling
 from driftrec.store.redis_client import connect
@@ -150,3 +150,19 @@ async def test_a_redirection_is_put_in_words(shared_cluster):
         async with calling(servers):
             await owner.get("b")
     await servers.close()
+
+
+@pytest.mark.anyio
+async def test_parked_users_are_read_and_written_where_their_slot_has_moved(in_cluster):
+    store, cluster = await in_cluster.open(), in_cluster.server
+    await store.write_users(1, {7: Bucket(0, {"ann": b"a"})})
+    key = f"{in_cluster.prefix}:users:7"
+    first = [node.port for node in cluster.nodes].index(cluster.client.get_node_from_key(key).port)
+    nodes, slot = (cluster.nodes * 2)[first:], cluster.client.keyslot(key)
+    cluster.move_slot(slot, nodes[0], nodes[1])
+    assert await store.read_users({7: None}) == {7: (1, {"ann": b"a"})}
+    wait_until(lambda: nodes[2].client.cluster("slots") == nodes[1].client.cluster("slots"))
+    cluster.move_slot(slot, nodes[1], nodes[2])
+    assert await store.write_users(2, {7: Bucket(1, {"bob": b"b"})})
+    assert nodes[2].client.hget(key, "bob") == b"b"
+    await store.close()

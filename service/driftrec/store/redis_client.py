@@ -12,7 +12,7 @@ from redis.asyncio.cluster import ClusterNode, RedisCluster
 from redis.asyncio.connection import parse_url
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
-from redis.exceptions import AskError, RedisClusterException
+from redis.exceptions import RedisClusterException
 
 from driftrec.errors import InputError
 
@@ -36,7 +36,7 @@ class Servers:
         return self._clients[0]
 
     async def redirect(self, command: tuple[Any, ...], refusal: Exception) -> Any:
-        """The reply to a command that a server has refused, if another one now has its key."""
+        """The reply to a command whose key another server now has."""
         raise refusal
 
     async def doubt(self) -> None:
@@ -85,8 +85,6 @@ class Cluster(Servers):
         return self._clients[node.name]
 
     async def redirect(self, command: tuple[Any, ...], refusal: Exception) -> Any:
-        if not isinstance(refusal, AskError):  # which MOVED is too
-            raise refusal
         return await self._cluster.execute_command(*command)
 
     async def doubt(self) -> None:

@@ -17,6 +17,7 @@ from driftrec.store.redis_client import Servers
 from driftrec.store.redis_server import server_from
 
 _COMMANDS_A_CALL = 200  # that an append, or a request in this process, may have to wait for
+_TRIES, _MOVE_SECONDS = 20, 0.05
 
 
 class RedisUsers:
@@ -50,26 +51,35 @@ class RedisUsers:
         return all((await self._run(commands, is_write=True)).values())
 
     async def _run(self, commands: dict[str, Command], is_write: bool) -> dict[str, Any]:
-        """The reply for each key."""
-        async with calling(self._servers):
-            shares: defaultdict[Any, dict[str, Command]] = defaultdict(dict)
-            for key, command in commands.items():
-                shares[self._servers.client_for(key)][key] = command
-            calls = [self._run_on(client, own, is_write) for client, own in shares.items()]
-            parts = [await calls[0]] if len(calls) == 1 else await asyncio.gather(*calls)
-        return {key: reply for part in parts for key, reply in part.items()}
+        """The reply for each key. A write that finds its key moved is made again, with its WAIT."""
+        replies: dict[str, Any] = {}
+        for _ in range(_TRIES):
+            async with calling(self._servers):
+                shares: defaultdict[Any, dict[str, Command]] = defaultdict(dict)
+                for key, command in commands.items():
+                    shares[self._servers.client_for(key)][key] = command
+                calls = [self._run_on(client, own, is_write) for client, own in shares.items()]
+                for part in [await calls[0]] if len(calls) == 1 else await asyncio.gather(*calls):
+                    replies |= part
+            if not (commands := {key: x for key, x in commands.items() if key not in replies}):
+                return replies
+            await self._servers.doubt()
+            await asyncio.sleep(_MOVE_SECONDS)
+        raise UnavailableError("Redis is moving a slot of parked users")
 
     async def _run_on(self, client: Any, own: dict[str, Command], is_write: bool) -> dict[str, Any]:
-        commands, replies = list(own.values()), []
+        keys, replies = list(own), {}
         async with connection_of(client) as connection:
             waits = is_write and server_from(*await call(connection, ("INFO",))).has_replica
-            for span in spans(len(commands), _COMMANDS_A_CALL):
-                await connection.send_packed_command(connection.pack_commands(commands[span]))
-                for command in commands[span]:
+            for span in spans(len(keys), _COMMANDS_A_CALL):
+                packed = connection.pack_commands([own[key] for key in keys[span]])
+                await connection.send_packed_command(packed)
+                for key in keys[span]:
                     try:
-                        replies.append(await connection.read_response())
-                    except exceptions.ResponseError as refusal:
-                        replies.append(await self._servers.redirect(command, refusal))
+                        replies[key] = await connection.read_response()
+                    except exceptions.AskError as refusal:  # which MOVED is too
+                        if not is_write:
+                            replies[key] = await self._servers.redirect(own[key], refusal)
             if waits and not all(await call(connection, WAIT)):
                 raise UnavailableError("no replica of Redis confirmed the parked users in time")
-        return dict(zip(own, replies, strict=True))
+        return replies
