@@ -112,3 +112,12 @@ def test_many_connections_leave_files_for_health_checks_and_snapshots(bench, har
         assert service.post("/snapshot")["bytes"]
         is_all_kept = len(list(Path(f"/proc/{service.process.pid}/fd").iterdir())) > 400
         assert is_all_kept == (hard_limit > 256)
+
+
+@pytest.mark.parametrize(
+    "path", ["/recommend/a%2Fb?n=2", "/similar/%FF", "/trending?n=0", "/trending/", "/recommend/"]
+)
+def test_a_plain_get_is_answered_as_any_other(service, path):
+    plain, other = (service.http.get(path, headers=x) for x in ({}, {"Content-Length": "0"}))
+    assert (plain.status_code, plain.content) == (other.status_code, other.content)
+    assert plain.headers.keys() == other.headers.keys()

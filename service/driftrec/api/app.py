@@ -19,7 +19,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from driftrec import __version__
 from driftrec.api.access import ADMIN, API, NONE, TOKEN, Access, require, requiring
-from driftrec.api.answers import refusal
+from driftrec.api.answers import Answer, refusal
 from driftrec.api.openapi import SCHEMAS
 from driftrec.api.report import blank_report
 from driftrec.api.routes import (
@@ -85,12 +85,11 @@ class Gate:
         }
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started, path = perf_counter(), scope["path"]
-        stem = path[: path.find("/", 1) + 1] or path  # "/trending", or "/recommend/" before an id
+        started, path, stem = perf_counter(), scope["path"], _stem(scope["path"])
         response = None
         try:
-            scope["service"], scope["tokens"] = self._service, self._tokens
-            scope["level"] = self._access.level(scope)
+            if "level" not in scope:
+                self._admit(scope)
             method, direct = scope["method"], self._direct
             if found := direct.get((method, stem)) or direct.get((method, path)):
                 require(scope, found[0])
@@ -105,6 +104,27 @@ class Gate:
         else:
             status = await self._through_fastapi(scope, receive, send)
         self._service.counters.count(stem.strip("/"), status, perf_counter() - started)
+
+    def answer_at_once(self, scope: Scope) -> Answer | None:
+        """For a GET of a list that need not wait. Any other request is left to the ASGI call."""
+        started, stem = perf_counter(), _stem(scope["path"])
+        if (read := lists.READERS.get(stem)) is None:
+            return None
+        try:
+            self._admit(scope)
+            require(scope, TOKEN)
+            answer = lists.answer_at_once(request := Request(scope), read(request))
+        except Exception as error:
+            answer = refusal(error)
+        if answer:
+            self._service.counters.count(
+                stem.strip("/"), answer.status_code, perf_counter() - started
+            )
+        return answer
+
+    def _admit(self, scope: Scope) -> None:
+        scope["service"], scope["tokens"] = self._service, self._tokens
+        scope["level"] = self._access.level(scope)
 
     async def _through_fastapi(self, scope: Scope, receive: Receive, send: Send) -> int:
         status = 500
@@ -123,6 +143,11 @@ class Gate:
             if status != 500:  # else `refusal` has answered, and logged it
                 raise
         return status
+
+
+def _stem(path: str) -> str:
+    """Such as "/trending", or "/recommend/" before an id."""
+    return path[: path.find("/", 1) + 1] or path
 
 
 def open_to_sites(app: ASGIApp, origins: list[str]) -> ASGIApp:

@@ -1,6 +1,7 @@
 """uvicorn's HTTP, with limits on what one client can hold, and fewer system calls."""
 
 import asyncio
+from collections.abc import Callable
 from itertools import islice
 from typing import Any, cast
 
@@ -18,6 +19,12 @@ _LEAST_BYTES = 16 << 10
 _MOST_PIPELINED = 16  # requests; then the connection is not read until they are answered
 _HEAD_PIECE, _BODY_PIECE = 4 << 10, 64 << 10  # bytes that are parsed between two checks
 _LOOKS = 4  # at a connection within `STALL_SECONDS`
+_NOT_PLAIN = frozenset({b"content-length", b"transfer-encoding", b"upgrade", b"origin"})
+
+
+def _head(answer: Answer, more: list[tuple[bytes, bytes]]) -> bytes:
+    lines = [b"%s: %s\r\n" % header for header in more + answer.raw_headers]
+    return b"".join([STATUS_LINE[answer.status_code], *lines, b"\r\n"])
 
 
 class _PairedWrites:
@@ -40,9 +47,12 @@ class _PairedWrites:
             self._held = data
             self._call_soon(self._flush)
         else:
-            held, self._held = self._held, None
-            if not self.is_closing():
-                self._transport.write(held + data)
+            self.write_now(data)
+
+    def write_now(self, data: bytes) -> None:
+        held, self._held = self._held or b"", None
+        if not self.is_closing():
+            self._transport.write(held + data)
 
     def close(self) -> None:
         self._flush()
@@ -63,10 +73,13 @@ class _Flow(FlowControl):
 
 class Http(HttpToolsProtocol):
     flow: _Flow
+    answer_at_once: Callable[[Any], Answer | None]  # from a request's scope
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(cast(asyncio.Transport, _PairedWrites(transport)))
+        self._writes = _PairedWrites(transport)
+        super().connection_made(cast(asyncio.Transport, self._writes))
         self.flow = _Flow(self.transport)
+        self._is_first = False  # whether no request has yet come of the bytes in hand
         self._head_bytes = 0  # parsed since a request or some of its body last came of them
         self._received = 0  # bytes since the last progress
         self._looks = 0  # since the last progress
@@ -80,7 +93,41 @@ class Http(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         self._received += len(data)
+        self._is_first = True
         self._parse(data)
+
+    def on_headers_complete(self) -> None:
+        """A plain GET of a list needs no task and no ASGI messages, which cost a fifth of it."""
+        is_first, self._is_first = self._is_first, False  # so pipelined requests take turns
+        if is_first and self._is_plain_get() and (answer := self.answer_at_once(self.scope)):
+            self._writes.write_now(_head(answer, self.server_state.default_headers) + answer.body)
+            self._head_bytes = self._looks = 0
+        else:
+            super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        if self.cycle:
+            super().on_message_complete()
+
+    def _is_plain_get(self) -> bool:
+        """If it is, the scope gets the rest of the request's first line."""
+        parser, (raw_path, _, query) = self.parser, self.url.partition(b"?")
+        if not (
+            parser.get_method() == b"GET"
+            and parser.get_http_version() == "1.1"
+            and parser.should_keep_alive()
+            and self._is_idle()
+            and not self.flow.write_paused
+            and len(self.connections) < cast(int, self.limit_concurrency)
+            and _NOT_PLAIN.isdisjoint(dict(self.headers))
+            and b"#" not in self.url
+        ):
+            return False
+        path = raw_path.decode("latin-1")
+        self.scope.update(
+            {"method": "GET", "path": path, "raw_path": raw_path, "query_string": query}
+        )
+        return raw_path.isascii()
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0
@@ -164,9 +211,7 @@ class Http(HttpToolsProtocol):
             oldest.transport.close()
 
     def _refuse(self, status: int, code: str, message: str) -> None:
-        answer = Answer({"error": {"code": code, "message": message}})
+        answer = Answer({"error": {"code": code, "message": message}}, status)
         if self._is_idle() or not (self.pipeline or self.cycle.response_started):
-            headers = b"".join(b"%s: %s\r\n" % header for header in answer.raw_headers)
-            head = STATUS_LINE[status] + headers + b"connection: close\r\n\r\n"
-            self.transport.write(head + answer.body)
+            self.transport.write(_head(answer, [(b"connection", b"close")]) + answer.body)
         self.transport.close()

@@ -60,9 +60,10 @@ async def _work(settings: Settings, listener: socket.socket, counters: SharedCou
 
 
 def _config(service: Service) -> uvicorn.Config:
+    gate = Gate(service)
     return uvicorn.Config(
-        open_to_sites(Gate(service), service.settings.cors_origins),
-        http=Http,
+        open_to_sites(gate, service.settings.cors_origins),
+        http=type("Http", (Http,), {"answer_at_once": gate.answer_at_once}),
         ws="none",
         lifespan="off",
         log_config=None,

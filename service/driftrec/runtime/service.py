@@ -121,6 +121,15 @@ class Service:
             await replica.wait_for(after, AFTER_SECONDS)
         return replica.engine
 
+    def can_answer(self, user: str | None) -> bool:
+        """Whether neither `read` nor `recall` would have to wait."""
+        facts = self.replica.engine.facts
+        return (
+            self.started.is_set()
+            and self.counters.acknowledged() <= self.replica.position.sequence
+            and not (facts.parking.round and user is not None and facts.perhaps_parked([user]))
+        )
+
     async def recall(self, users: Collection[str]) -> None:
         """Have these users in memory, if they are known."""
         if self.replica.engine.facts.perhaps_parked(users):

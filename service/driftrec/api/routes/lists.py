@@ -64,8 +64,7 @@ _LISTING = content(
 )
 async def recommend(request: Request) -> Answer:
     """The best items for a user. An unknown user gets what is trending, and is not stored."""
-    options = _from_query(request.scope["query_string"])
-    return await _answer(request, options, user=path_id(request, "user"))
+    return await _answer(request, _for_user(request))
 
 
 @browser.post(
@@ -76,7 +75,8 @@ async def recommend_from_body(request: Request) -> Answer:
     """The best items for a user, a guest's clicks or a basket, or the order of given candidates."""
     query_fields(request.scope["query_string"], known=(), lists=())
     body = parse_object(await read_body(request), ListBody)
-    return await _answer(request, parse_list_options(structs.asdict(body)))
+    options = parse_list_options(structs.asdict(body))
+    return await _answer(request, ListRequest(now=host_clock.now(), **options))
 
 
 @browser.get(
@@ -85,15 +85,13 @@ async def recommend_from_body(request: Request) -> Answer:
 )
 async def similar(request: Request) -> Answer:
     """Items like this one, or taken with it. An unknown item gets what is trending."""
-    options = _from_query(request.scope["query_string"], SimilarQuery)
-    return await _answer(request, options, similar_to=path_id(request, "item"))
+    return await _answer(request, _for_item(request))
 
 
 @browser.get("/trending", **described(_LISTING, errors=(409,), query=_QUERY))
 async def trending(request: Request) -> Answer:
     """The items with the most recent interest."""
-    options = _from_query(request.scope["query_string"])
-    return await _answer(request, options)
+    return await _answer(request, _for_anybody(request))
 
 
 class Batch(Struct, forbid_unknown_fields=True):
@@ -152,16 +150,45 @@ async def recommend_all(request: Request) -> StreamingResponse:
     return StreamingResponse(_lines(service, wanted), 200, headers, NDJSON)
 
 
-async def _answer(request: Request, options: dict[str, Any], **subject: Any) -> Answer:
-    after = Position(*options["after"]) if "after" in options else ORIGIN
-    engine = await service_of(request).read(after)
-    wanted = ListRequest(now=host_clock.now(), **subject, **options)
-    if engine.facts.parking.round and wanted.user is not None:
-        await _recall(service_of(request), [wanted.user])
+def _for_user(request: Request) -> ListRequest:
+    options = _from_query(request.scope["query_string"])
+    return ListRequest(now=host_clock.now(), user=path_id(request, "user"), **options)
+
+
+def _for_item(request: Request) -> ListRequest:
+    options = _from_query(request.scope["query_string"], SimilarQuery)
+    return ListRequest(now=host_clock.now(), similar_to=path_id(request, "item"), **options)
+
+
+def _for_anybody(request: Request) -> ListRequest:
+    return ListRequest(now=host_clock.now(), **_from_query(request.scope["query_string"]))
+
+
+READERS = {"/recommend/": _for_user, "/similar/": _for_item, "/trending": _for_anybody}
+
+
+def answer_at_once(request: Request, wanted: ListRequest) -> Answer | None:
+    """None if the list has to wait for a write to be learned, or for a parked user."""
+    service = service_of(request)
+    if wanted.after or not service.can_answer(wanted.user):
+        return None
+    return _listed(request, service, wanted)
+
+
+async def _answer(request: Request, wanted: ListRequest) -> Answer:
+    service = service_of(request)
+    await service.read(Position(*wanted.after or ORIGIN))
+    if wanted.user is not None:
+        await _recall(service, [wanted.user])
+    return _listed(request, service, wanted)
+
+
+def _listed(request: Request, service: Service, wanted: ListRequest) -> Answer:
+    engine = service.replica.engine
     if "user" in request.scope:
         _check_token(request, engine, [wanted])
     listing = engine.recommend(wanted)
-    service_of(request).served.note(engine.facts, listing, wanted.now)
+    service.served.note(engine.facts, listing, wanted.now)
     return Answer(listing)
 
 
