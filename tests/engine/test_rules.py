@@ -269,8 +269,11 @@ def test_a_sync_that_is_refused_or_given_up_leaves_no_trace(count, cause):
     batch = [{"item": name, "title": "New"} for name in ("i0", "i1", "other")]
     conflict = apply(engine, ItemChanges(batch, "s"), EndSync("s", count)).conflict
     assert cause in conflict if cause else conflict is None
-    assert (listed(engine, n=20), engine.stats()["items"], engine.facts.sync) == (*before, None)
-    apply(engine, ItemChanges(batch, "t"), EndSync("t", 3, force=True))
+    assert (listed(engine, n=20), engine.stats()["items"]) == before
+    if not count:
+        assert engine.facts.sync is None
+        apply(engine, ItemChanges(batch, "s"))
+    apply(engine, EndSync("s", 3, force=True))
     assert listed(engine) == ["i0", "i1", "other"]
 
 

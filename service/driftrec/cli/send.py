@@ -55,7 +55,10 @@ def send(
             return
         read = _read_log(file, reading | {"rating_scale": rating_scale})
         if any(read.log.type_names):
-            say_types(read.log, _if_answered(hurried.settings).get("event_weights", {}))
+            settings = _if_answered(hurried.settings)
+            if read.export and not _if_answered(hurried.stats).get("events"):  # it will take these
+                settings = read.export.header.settings or settings
+            say_types(read.log, settings.get("event_weights", {}))
         if dry_run:
             preview_log(read)
         else:

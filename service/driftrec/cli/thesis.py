@@ -22,12 +22,13 @@ def thesis(
     sheet: flags.Sheet = None,
 ) -> None:
     """Rerun the experiments of Kelen's thesis, chapter 4, on a log."""
-    from driftrec.evaluation import ReplayOptions
+    from driftrec.evaluation import ReplayOptions, extras
     from driftrec.evaluation.thesis import rerun
     from driftrec.kernels.jit import core_count
     from driftrec.logfile import read_log
     from driftrec.options import parse_options
 
+    extras.require("matplotlib", "thesis")
     seed = parse_options(ReplayOptions, {"seed": seed}).seed
     with progress_bars("Reading the log and compiling the models") as advance:
         read = read_log(

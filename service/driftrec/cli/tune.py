@@ -81,7 +81,7 @@ def tune(
 
 
 def _print(report: dict[str, Any]) -> None:
-    """The last line is the best SPEC alone, for scripts."""
+    """The last line is the SPEC to use, alone, for scripts."""
     metric, trials, events = report["metric"], report["trials"], report["events"]
     if report["method"] == "search":
         trials = sorted(trials, key=lambda trial: trial[metric], reverse=metric == "ndcg")
@@ -106,4 +106,7 @@ def _print(report: dict[str, Any]) -> None:
     )
     if metric == "ndcg":
         print(f"\nGain on the later part (95% interval): {interval(report['difference'])}")
-    print(f"\n{report['best']['model']}")
+    has_lost = metric == "ndcg" and (report["difference"]["high"] or 0) < 0
+    if has_lost:
+        print("The best trial did clearly worse on the later part, so keep the starting model.")
+    print(f"\n{report['start' if has_lost else 'best']['model']}")

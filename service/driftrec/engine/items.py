@@ -51,13 +51,13 @@ def change_items(engine: "Engine", changes: list[ItemChange], name: str | None) 
 
 
 def end_sync(engine: "Engine", record: EndSync) -> Steps[str | None]:
-    """Returns the reason, if the sync is refused."""
+    """Returns the reason, if the sync is refused. It can then be forced, or given up."""
     facts = engine.facts
     if facts.last_sync[0] == record.sync:  # a retry
         return None
     refusal = yield from sync.complete(facts, record)
     if refusal or not facts.sync:
-        if facts.sync and facts.sync.name == record.sync:
+        if not record.items and facts.sync and facts.sync.name == record.sync:
             yield from sync.abandon(facts)
         return refusal if record.items else None
     old, facts.catalogue, facts.sync = facts.catalogue, facts.sync.draft, None

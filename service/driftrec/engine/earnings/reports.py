@@ -110,7 +110,8 @@ def _summary(arms: list[Arm], is_uneven: bool) -> str:
         if clear := [text for text in found if text]:
             sentences.append(f"Compared with {control}, {arm.model} has {', and '.join(clear)}.")
         else:
-            users = f"{arm.users + arms[0].users:,} users"
+            count = arm.users + arms[0].users
+            users = "one user" if count == 1 else f"{count:,} users"
             sentences.append(f"After {users}, {arm.model} and {control} show no clear difference.")
     return " ".join(sentences)
 
