@@ -134,8 +134,10 @@ def stored_bytes(service, redis):
     return (redis.folder / "dump.rdb").read_bytes()
 
 
-def test_an_erased_id_leaves_the_stored_bytes_by_purged_by(bench, redis):
-    service = bench.service(*on(redis), env={"DRIFTREC_SNAPSHOT_INTERVAL": 0.3}).start()
+@pytest.mark.parametrize("in_memory", [1, 9])
+def test_an_erased_id_leaves_the_stored_bytes_by_purged_by(bench, redis, in_memory):
+    env = {"DRIFTREC_SNAPSHOT_INTERVAL": 0.3, "DRIFTREC_USERS_IN_MEMORY": in_memory}
+    service = bench.service(*on(redis), env=env).start()
     secrets = [b"erased-user", b"erased-guest", b"erased-item", b"Erased title"]
     old = [
         {"user": user, "item": "kept-item", "time": 5} for user in ("erased-user", "erased-guest")
@@ -143,6 +145,8 @@ def test_an_erased_id_leaves_the_stored_bytes_by_purged_by(bench, redis):
     service.post("/events", [*old, {"user": "kept-user", "item": "erased-item"}])
     service.post("/merge", {"from": "erased-guest", "into": "erased-user"})
     service.call("PUT", "/items", json=[{"item": "erased-item", "title": "Erased title"}])
+    service.post("/events", {"user": "kept-user", "item": "other-item"})
+    wait_until(lambda: service.get("/stats")["users_in_memory"] <= in_memory)
     service.post("/snapshot")
     service.call("DELETE", "/items/erased-item")
     purged_by = service.call("DELETE", "/users/erased-user")["purged_by"]

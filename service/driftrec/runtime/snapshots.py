@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.5
 _RETRY_SECONDS = 5  # after a failure, since each try copies the whole state
-_LONGEST_INTERVAL = 8 * 3600  # two of these purge an erased id, with time to spare in a day
+_LONGEST_INTERVAL = 8 * 3600  # three of these at most purge an erased id
 _LOG_BYTES = 32 << 20  # a restart has at most about this much to learn, or an eighth of the state
 _SLOW_BYTES_A_SECOND = 10 << 20
 _SIZING_BYTES = 32 << 10  # of log, between two estimates of the state's size
@@ -53,7 +53,9 @@ class Snapshots:
 
     def purge_seconds(self) -> float:
         """How long until the log and both kept snapshots are newer than this moment."""
-        return 2 * (self._interval + _RETRY_SECONDS + self._size_now() / _SLOW_BYTES_A_SECOND)
+        # A parked user is deleted a moment after their erasure, and a snapshot may come between.
+        count = 3 if self._replica.engine.facts.parking.round else 2
+        return count * (self._interval + _RETRY_SECONDS + self._size_now() / _SLOW_BYTES_A_SECOND)
 
     def has_one_past(self, position: Position, status: Status) -> bool:
         return any(kept.position.sequence > position.sequence for kept in self._intact(status))

@@ -16,10 +16,14 @@ _SCHEMA = """
     PRAGMA cache_size = -32768;
     BEGIN;
     CREATE TABLE IF NOT EXISTS users (bucket INTEGER, name TEXT, value BLOB, UNIQUE (bucket, name));
-    CREATE TABLE IF NOT EXISTS state AS SELECT 0 AS round, 0 AS purges_due;
+    CREATE TABLE IF NOT EXISTS state AS SELECT 0 AS round, 0 AS erasing_rounds, 0 AS is_purge_due;
     COMMIT;
 """
-_PURGES = 2  # since the first may come before the round that deletes an erased user
+_NOTE_ROUND = """
+    UPDATE state SET round = ?1, is_purge_due = is_purge_due OR erasing_rounds,
+        erasing_rounds = max(0, erasing_rounds - (round < ?1))
+"""
+_ERASING_ROUNDS = 2  # one may be under way at an erasure, and the next then deletes the user
 
 
 class UserFile:
@@ -66,14 +70,16 @@ class UserFile:
                 database.executemany(
                     "REPLACE INTO users VALUES (?, ?, ?)", (x for x in rows if x[2])
                 )
-                database.execute("UPDATE state SET round = ?", [round_])
+                database.execute(_NOTE_ROUND, [round_])
         return True
 
     def note_erasure(self) -> None:
-        self._writer.execute("UPDATE state SET purges_due = ?", [_PURGES])
+        self._writer.execute(
+            "UPDATE state SET erasing_rounds = ?, is_purge_due = 1", [_ERASING_ROUNDS]
+        )
 
     def purge_if_due(self) -> None:
-        if self._writer.execute("SELECT purges_due FROM state").fetchone()[0]:
+        if self._writer.execute("SELECT is_purge_due FROM state").fetchone()[0]:
             self._writer.execute("VACUUM")
-            self._writer.execute("UPDATE state SET purges_due = purges_due - 1")
+            self._writer.execute("UPDATE state SET is_purge_due = 0")
             self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
