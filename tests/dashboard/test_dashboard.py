@@ -195,12 +195,12 @@ def test_a_logs_own_options_do_not_stay_for_the_next(dashboard, tmp_path):
 
 
 def test_a_race_on_the_stored_events_shows_progress_and_can_be_cancelled(dashboard):
-    set_option(dashboard, "models", "mf:negatives=1000 " * 30)
+    set_option(dashboard, "models", "mf:factors=512,negatives=1000 " * 30)  # a long race
     dashboard.get_by_text("Use the stored events").click()
     expect(dashboard.locator("#waiting")).to_contain_text("compiles")
     expect(dashboard.locator("#waiting")).to_be_in_viewport()
     lane = dashboard.locator(".lanes li").first
-    expect(lane).to_contain_text("3,003 of 3,003", timeout=COMPILING)
+    expect(lane).to_contain_text(re.compile(r"\d of 3,003"), timeout=COMPILING)
     expect(lane).to_be_in_viewport()
     with dashboard.expect_event("requestfailed", lambda request: "/replay" in request.url):
         dashboard.get_by_role("button", name="Cancel").click()

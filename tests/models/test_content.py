@@ -73,9 +73,14 @@ def test_a_replay_gains_from_true_content_and_loses_little_by_false():
 def test_a_new_item_finds_its_readers_and_does_not_trend(library):
     apply(library, ItemChanges([book(BOOKS + 3), book(BOOKS + 4)]))
     new, fans = f"b{BOOKS + 3}", [f"r{3 + AUTHORS * n}" for n in range(6)]
-    for options in {"n": 30}, {"n": 2, "explore": 0.5}:
-        assert sum(new in listed(library, fan, **options) for fan in fans) >= 3
-        assert sum(new in listed(library, f"r{n}", **options) for n in range(30, 60)) <= 3
+    others = [f"r{n}" for n in range(30, 60)]
+    assert sum(new in listed(library, fan, n=30) for fan in fans) >= 3
+    assert sum(new in listed(library, other, n=30) for other in others) <= 3
+
+    # Some older books have had no loan either, and the fans like author 21 as much as author 3.
+    suited = {f"b{n}" for n in range(BOOKS + 5) if n % AUTHORS in (3, 21)} - set(loans().items)
+    assert all(listed(library, fan, n=2, explore=0.5)[1] in suited for fan in fans)
+    assert sum(listed(library, other, n=2, explore=0.5)[1] in suited for other in others) <= 3
     assert new not in listed(library, n=500)
     assert all(int(item[1:]) % AUTHORS == 3 for item in listed(library, similar_to=new, n=5))
     assert all(int(item[1:]) % AUTHORS == 3 for item in listed(library, history=[new], n=3))
