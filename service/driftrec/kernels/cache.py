@@ -1,5 +1,6 @@
 """Where compiled kernels are kept. A folder that cannot be written to is still read."""
 
+import fcntl
 import hashlib
 import os
 from contextlib import suppress
@@ -24,6 +25,11 @@ def _folder() -> Path:
 _FOLDER = _folder()
 
 
+def is_cached(name: str) -> bool:
+    """Whether some version of a kernel is."""
+    return any(_FOLDER.glob(f"*/*.{name}-*.nbi"))
+
+
 class _Locator(caching.UserProvidedCacheLocator):  # type: ignore[misc]
     def get_cache_path(self) -> str:
         return str(_FOLDER / self.get_suitable_cache_subpath(self._py_file))
@@ -39,6 +45,14 @@ class _Files(caching.CompileResultCacheImpl):  # type: ignore[misc]
 
 class KernelCache(caching.FunctionCache):  # type: ignore[misc]
     _impl_class = _Files
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        """Two processes that save at once would give two versions of a kernel the same file."""
+        with suppress(OSError):
+            _FOLDER.mkdir(parents=True, exist_ok=True)
+            with (_FOLDER / "lock").open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                super().save_overload(signature, compiled)
 
     def _guard_against_spurious_io_errors(self) -> suppress:
         return suppress(OSError)

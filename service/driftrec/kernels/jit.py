@@ -13,7 +13,7 @@ import numpy as np
 from numba.extending import overload, register_jitable
 
 from driftrec.kernels.cache import KernelCache
-from driftrec.kernels.linking import HelperCompiler
+from driftrec.kernels.linking import HelperCompiler, KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -34,7 +34,7 @@ wide = cast(Callable[[Any], int], np.int64)
 
 def kernel(function: Function, *, nogil: bool = False) -> Function:
     """Compile a function that Python calls, and keep the result on disk."""
-    compiled = numba.njit(nogil=nogil, **_OPTIONS)(function)
+    compiled = numba.njit(nogil=nogil, pipeline_class=KernelCompiler, **_OPTIONS)(function)
     compiled._cache = KernelCache(function)
     return cast(Function, compiled)
 

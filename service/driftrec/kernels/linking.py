@@ -1,9 +1,10 @@
-"""A compiler for functions that only compiled code calls.
+"""Quicker compilers for kernels, and for the helpers that only compiled code calls.
 
-numba would optimise each and turn it into machine code, and then do so again for every caller up
+numba would optimise each helper and turn it into machine code, and do so again for every caller up
 the chain. Here each is only linked into its callers, and the kernel at the top does that work once.
 """
 
+import gc
 from typing import Any
 
 from llvmlite import binding
@@ -36,3 +37,14 @@ class HelperCompiler(compiler.Compiler):  # type: ignore[misc]
     def compile_extra(self, function: Any) -> Any:
         self.state.library = _LinkedOnly(self.state.targetctx.codegen(), function.__qualname__)
         return super().compile_extra(function)
+
+
+class KernelCompiler(compiler.Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Any) -> Any:
+        """Full collections among the compiler's objects would take a sixth of the time."""
+        thresholds = gc.get_threshold()
+        gc.set_threshold(30_000, 1000, 1000)
+        try:
+            return super().compile_extra(function)
+        finally:
+            gc.set_threshold(*thresholds)

@@ -50,6 +50,7 @@ from driftrec.kernels.histories import (
     renumber,
 )
 from driftrec.kernels.jit import Pinned
+from driftrec.kernels.references import Reference
 from driftrec.kernels.terms import HASHES, TERMS
 from driftrec.models import Spec
 
@@ -78,13 +79,21 @@ class Learner:
         self._describe, self._described_rows = Pinned(describe_items), 0
         self._twin_of: tuple[Any, ...] = ()
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        """The kernels get the three states by reference."""
+        super().__setattr__(name, value)
+        if name in ("model", "common", "inputs"):
+            super().__setattr__(f"_{name}", Reference(value))
+        if name == "common":
+            self._trending = Reference(value.trending)
+
     def answer(
         self, selection: Selection, n: int, trending: bool = False
     ) -> tuple[Array, Array, bool]:
         """Up to n items, their scores, and whether the model has a list for this user."""
         items, scores = np.empty(n, np.int32), np.empty(n, np.float32)
-        model, kernel = self.common.trending if trending else self.model, self._answers[trending]
-        count = kernel.call(model, self.common, self.inputs, selection, items, scores)
+        model, kernel = self._trending if trending else self._model, self._answers[trending]
+        count = kernel.call(model, self._common, self._inputs, selection, items, scores)
         return items[: max(count, 0)], scores[: max(count, 0)], count != NO_LIST
 
     def best(self, selection: Selection, n: int) -> tuple[Array, Array, bool]:
@@ -96,7 +105,7 @@ class Learner:
 
     def without_events(self, selection: Selection, turn: int, n: int) -> list[int]:
         items = np.empty(n, np.int32)
-        count = self._without_events.call(self.common, self.inputs, selection, turn, items)
+        count = self._without_events.call(self._common, self._inputs, selection, turn, items)
         return items[:count].tolist()  # type: ignore[no-any-return]
 
     def items_of_types(self, user: int, is_wanted: Array) -> Array:
@@ -124,8 +133,8 @@ class Learner:
 
     def rank(self, positions: Array, users: Array, plan: Plan, trending: bool) -> None:
         """Fill in the ranks of events that the plan does not learn."""
-        model = self.common.trending if trending else self.model
-        self._runs[trending].call(model, self.common, self.inputs, positions, users, plan)
+        model = self._trending if trending else self._model
+        self._runs[trending].call(model, self._common, self._inputs, positions, users, plan)
 
     def reserve(self, users: int, items: int) -> Steps[None]:
         """Make room for these totals."""
@@ -148,7 +157,7 @@ class Learner:
         if self.spec.model.reads_content and len(items):
             yield from self.reserve_content()
             for span in spans(len(items), _DESCRIBED_A_STEP):
-                self._describe.call(self.model, self.common, items[span], terms[span])
+                self._describe.call(self._model, self._common, items[span], terms[span])
                 yield
 
     def knows(self, items: Array, terms: Array) -> Array:
@@ -165,7 +174,9 @@ class Learner:
     def run(self, positions: Array, users: Array, plan: Plan) -> Steps[None]:
         """One pass over these events."""
         while (
-            done := self._runs[0].call(self.model, self.common, self.inputs, positions, users, plan)
+            done := self._runs[0].call(
+                self._model, self._common, self._inputs, positions, users, plan
+            )
         ) < len(positions):
             yield from self._reserve_cells(len(self.common.histories.cells) + 64 * WIDTH)
             positions, users = positions[done:], users[done:]
