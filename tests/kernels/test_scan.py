@@ -77,6 +77,7 @@ def test_a_guess_that_is_too_high_costs_no_item():
     scorer = finish(grown(ranking.new_scorer(20, 0), "item", count))
     scorer.priors[:], scorer.prior_weight[0] = np.random.default_rng(0).permutation(count), 1
     scorer.priors[512:576] += count  # the first run that is sampled
+    ranking.refresh_all_bounds(scorer)
     known = np.ones(count, np.bool_)
     only = scan.Filter(
         NOBODY,

@@ -74,6 +74,15 @@ def test_lists_are_full_ordered_and_unseen(name):
 
 
 @online_models
+def test_the_scans_bounds_follow_what_is_learned(name):
+    learner = engine_of(name, events_of(LOG)).models.learner_of("default")
+    for scorer in learner.model.scorer, learner.common.trending.scorer:
+        np.testing.assert_allclose(scorer.norms, np.linalg.norm(scorer.vectors, axis=1), 1e-5)
+        for peaks, values in (scorer.prior_peaks, scorer.priors), (scorer.norm_peaks, scorer.norms):
+            assert (peaks[np.arange(len(values)) // 16] >= values).all()
+
+
+@online_models
 def test_batches_reads_snapshots_and_builds_change_nothing(name):
     whole = engine_of(name, events_of(LOG))
     pieces = engine_of(name)

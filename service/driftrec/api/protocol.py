@@ -30,7 +30,8 @@ def _head(answer: Answer, more: list[tuple[bytes, bytes]]) -> bytes:
 class _PairedWrites:
     """A transport that holds a write until the next one, or until the loop's turn ends.
 
-    So a response's head and body leave in one system call.
+    So a response's head and body leave in one system call. And the answers of one turn leave
+    together, which wakes a client with many connections once.
     """
 
     def __init__(self, transport: asyncio.Transport) -> None:
@@ -47,20 +48,17 @@ class _PairedWrites:
             self._held = data
             self._call_soon(self._flush)
         else:
-            self.write_now(data)
-
-    def write_now(self, data: bytes) -> None:
-        held, self._held = self._held or b"", None
-        if not self.is_closing():
-            self._transport.write(held + data)
+            self._held += data
+            self._flush()
 
     def close(self) -> None:
         self._flush()
         self._transport.close()
 
     def _flush(self) -> None:
-        if self._held is not None:
-            self.write(b"")
+        held, self._held = self._held, None
+        if held and not self.is_closing():
+            self._transport.write(held)
 
 
 class _Flow(FlowControl):
@@ -76,8 +74,7 @@ class Http(HttpToolsProtocol):
     answer_at_once: Callable[[Any], Answer | None]  # from a request's scope
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        self._writes = _PairedWrites(transport)
-        super().connection_made(cast(asyncio.Transport, self._writes))
+        super().connection_made(cast(asyncio.Transport, _PairedWrites(transport)))
         self.flow = _Flow(self.transport)
         self._is_first = False  # whether no request has yet come of the bytes in hand
         self._head_bytes = 0  # parsed since a request or some of its body last came of them
@@ -100,7 +97,7 @@ class Http(HttpToolsProtocol):
         """A plain GET of a list needs no task and no ASGI messages, which cost a fifth of it."""
         is_first, self._is_first = self._is_first, False  # so pipelined requests take turns
         if is_first and self._is_plain_get() and (answer := self.answer_at_once(self.scope)):
-            self._writes.write_now(_head(answer, self.server_state.default_headers) + answer.body)
+            self.transport.write(_head(answer, self.server_state.default_headers) + answer.body)
             self._head_bytes = self._looks = 0
         else:
             super().on_headers_complete()

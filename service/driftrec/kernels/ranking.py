@@ -9,6 +9,7 @@ import numpy as np
 
 from driftrec.kernels.arrays import WIDTH, ItemScratch, PerItem, Scratch, padded, zeros
 from driftrec.kernels.jit import inlined, kernel, unsigned, wide
+from driftrec.kernels.lanes import least, load
 from driftrec.kernels.signs import signs_of
 from driftrec.kernels.vectors import dot, norm
 
@@ -18,18 +19,21 @@ CHUNK = 4096  # the most items whose bounds are tested before their survivors ar
 class Scorer(NamedTuple):
     """What a model has learned of the items, and the query that it has prepared."""
 
-    priors: PerItem
+    priors: PerItem  # set with `set_prior`
     vectors: PerItem
     norms: PerItem  # whoever moves a vector calls `refresh_bounds`, which sets these two
     signs: PerItem
+    prior_peaks: PerItem  # by tile of sixteen items: no less than any of their priors
+    norm_peaks: PerItem
     query_vector: Scratch  # one row
-    prior_weight: Scratch
+    prior_weight: Scratch  # never negative
     slots: ItemScratch  # by item: 1 + its place in `candidates`, or 0
     candidates: ItemScratch  # the items to which the query gives a base of their own
     bases: ItemScratch  # by place in `candidates`
     candidate_count: Scratch
     survivors: Scratch  # the items of one chunk that pass the bound
     survivor_scores: Scratch
+    places: Scratch  # of the tiles or the survivors that need a closer look
     blocks: tuple[int, ...]  # for `assume_width`
     history_length: int  # how many of a user's latest events the model reads
     is_timed: bool  # whether it reads their times and weights too
@@ -45,6 +49,8 @@ def new_scorer(
         vectors=zeros((0, width)),
         norms=zeros(0),
         signs=zeros(0, np.int32),
+        prior_peaks=zeros(0),
+        norm_peaks=zeros(0),
         query_vector=zeros((1, width)),
         prior_weight=zeros(1),
         slots=zeros(0, np.int32),
@@ -53,6 +59,7 @@ def new_scorer(
         candidate_count=zeros(1, np.int64),
         survivors=zeros(CHUNK + WIDTH, np.int32),
         survivor_scores=zeros(CHUNK + WIDTH),
+        places=zeros(CHUNK + WIDTH, np.int32),
         blocks=(0,) * (width // WIDTH),
         history_length=history_length,
         is_timed=is_timed,
@@ -64,12 +71,29 @@ def new_scorer(
 def refresh_bounds(scorer: Scorer, item: int) -> None:
     scorer.norms[item] = norm(scorer.vectors, item)
     scorer.signs[item] = signs_of(scorer.vectors, item)
+    tile = unsigned(unsigned(item) // WIDTH)
+    scorer.norm_peaks[tile] = max(scorer.norm_peaks[tile], scorer.norms[item])
+
+
+@inlined
+def set_prior(scorer: Scorer, item: int, prior: float | np.float32) -> None:
+    scorer.priors[item], tile = prior, unsigned(unsigned(item) // WIDTH)
+    scorer.prior_peaks[tile] = max(scorer.prior_peaks[tile], scorer.priors[item])
+
+
+@inlined
+def refresh_peaks(scorer: Scorer, tile: int) -> None:
+    """Learning only raises them, so they are lowered again in turns."""
+    scorer.prior_peaks[tile] = -least(0.0 - load(scorer.priors, tile * WIDTH))
+    scorer.norm_peaks[tile] = -least(0.0 - load(scorer.norms, tile * WIDTH))
 
 
 @kernel
 def refresh_all_bounds(scorer: Scorer) -> None:
     for item in range(len(scorer.vectors)):
         refresh_bounds(scorer, item)
+    for tile in range(len(scorer.vectors) // WIDTH):
+        refresh_peaks(scorer, tile)
 
 
 @inlined

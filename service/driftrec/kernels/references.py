@@ -1,7 +1,7 @@
 """States that reach a kernel as one address.
 
 numba passes a named tuple as all of its arrays' fields, into a kernel and from helper to helper.
-For the hundred arrays of a model, that is half of the compile time and a part of every call.
+For the hundred arrays of a model, that slows both the compiler and every call.
 """
 
 import struct
@@ -115,7 +115,8 @@ def _part(context: Any, builder: Any, whole: Any, table: Any, index: int) -> Any
         return context.cast(builder, builder.bitcast(first, ir.DoubleType()), types.float64, kind)
     if not isinstance(kind, types.Array):
         return context.cast(builder, first, types.int64, kind)
-    array, strides = context.make_array(kind)(context, builder), []
+    array = context.make_array(kind)(context, builder)
+    strides: list[Any] = []
     size = stride = _CELL(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
     for length in reversed(shape):
         strides.insert(0, stride)

@@ -12,10 +12,10 @@ from driftrec.kernels.bitmaps import has_bit
 from driftrec.kernels.histories import SEEN, SeenSet, seen_bits, seen_state
 from driftrec.kernels.jit import inlined, outlined, unsigned, wide
 from driftrec.kernels.keys import key_of, move_best_first, score_of
-from driftrec.kernels.lanes import Lanes, assume_width, at_least, load, lowest_bit, pack, store
+from driftrec.kernels.lanes import assume_width, at_least, load, minimum, pack, store
 from driftrec.kernels.ranking import CHUNK, Scorer, base_of
 from driftrec.kernels.signs import SignBound, bounds_from, sign_bound_of
-from driftrec.kernels.vectors import dots
+from driftrec.kernels.vectors import dots, prefetch_row
 
 NO_FLOOR = -0x7F800001 << 32  # the key of minus infinity
 NO_CEILING = 0x7F800000 << 32
@@ -97,35 +97,57 @@ def _sift_listed(
 
 
 @inlined
-def _tile(scorer: Scorer, first: int) -> tuple[int, Lanes]:
-    """Where sixteen items are read from, which is never past the end, and their priors."""
-    tile = min(first, len(scorer.priors) - WIDTH)
-    return tile, load(scorer.priors, tile) * scorer.prior_weight[0]
+def _open_bits(only: Filter, first: int) -> int:
+    """A bit for each item of a run that the bitmaps let through."""
+    bits = only.allowed[unsigned(first // _RUN)] if len(only.allowed) else -1
+    return wide(bits & ~seen_bits(only.seen, first) if only.hide_from == SEEN else bits)
+
+
+@inlined
+def _hopeful_tiles(
+    scorer: Scorer, only: Filter, runs: range, most: np.float32, bar: np.float32
+) -> int:
+    """Put the tiles whose peaks reach the bar into `places`, and return their number."""
+    count = 0
+    for first in runs:
+        if _open_bits(only, first):
+            tile = first // WIDTH
+            peaks = load(scorer.prior_peaks, tile) * scorer.prior_weight[0]
+            bits = at_least(peaks + load(scorer.norm_peaks, tile) * most, bar)
+            tiles = (min(_RUN, only.span - first) + WIDTH - 1) // WIDTH
+            count += pack(scorer.places, count, tile, bits & first_lanes(tiles))
+    return count
 
 
 @inlined
 def _sift_runs(scorer: Scorer, only: Filter, runs: range, bound: SignBound, bar: np.float32) -> int:
-    """The same for runs of items, by their priors. Signs are read where norms leave a doubt."""
+    """The same as `_sift_listed` for runs of items, by their priors."""
     count = 0
-    for first in runs:
-        hopeful, allowed = 0, only.allowed[unsigned(first // _RUN)] if len(only.allowed) else -1
-        if not allowed:
-            continue
-        for offset in range(0, _RUN, WIDTH):
-            tile, priors = _tile(scorer, first + offset)
-            hopeful |= at_least(priors + load(scorer.norms, tile) * bound.most, bar) << offset
-        hopeful &= allowed
-        if only.span - first < _RUN:
-            hopeful &= (1 << only.span - first) - 1
-        if hopeful and only.hide_from == SEEN:
-            hopeful &= ~seen_bits(only.seen, first)
-        if hopeful:
-            for offset in range(0, _RUN, WIDTH):
-                tile, priors = _tile(scorer, first + offset)
-                most = priors + load(scorer.norms, tile) * bounds_from(bound, scorer.signs, tile)
-                bits = at_least(most, bar) & hopeful >> offset
-                pack(scorer.survivors, count, tile, bits)
-                count += pack(scorer.survivor_scores, count, priors, bits)
+    for place in range(_hopeful_tiles(scorer, only, runs, bound.most, bar)):
+        first = wide(unsigned(scorer.places[place])) * WIDTH
+        priors = load(scorer.priors, first) * scorer.prior_weight[0]
+        gains = minimum(bounds_from(bound, scorer.signs, first), bound.most)
+        bits = at_least(priors + load(scorer.norms, first) * gains, bar)
+        bits &= _open_bits(only, first & -_RUN) >> first % _RUN & first_lanes(only.span - first)
+        pack(scorer.survivors, count, first, bits)
+        count += pack(scorer.survivor_scores, count, priors, bits)
+    return count
+
+
+@inlined
+def _score_survivors(scorer: Scorer, survivors: int, bar: np.float32) -> int:
+    """Put the places of those that reach the bar into `places`, and return their number."""
+    count = 0
+    for group in range(0, survivors, WIDTH):
+        scores = load(scorer.survivor_scores, group)
+        if len(scorer.blocks) > 1:
+            for ahead in range(group + WIDTH, min(survivors, group + 2 * WIDTH)):
+                prefetch_row(scorer.vectors, unsigned(scorer.survivors[unsigned(ahead)]))
+        if len(scorer.blocks):  # entries beyond the last survivor are stale, but still items
+            scores += dots(scorer.query_vector, 0, scorer.vectors, scorer.survivors, group)
+        store(scorer.survivor_scores, group, scores)
+        bits = at_least(scores, bar) & first_lanes(survivors - group)
+        count += pack(scorer.places, count, group, bits)
     return count
 
 
@@ -151,25 +173,18 @@ def collect(scorer: Scorer, only: Filter, keys: Array, search: Search) -> int:
             runs = range(first, min(span, first + one_in * size), step)
             survivors = _sift_runs(scorer, only, runs, bound, score_of(floor))
             first += one_in * size
-        for group in range(0, survivors, WIDTH):
-            scores = load(scorer.survivor_scores, group)
-            if len(scorer.blocks):  # entries beyond the last survivor are stale, but still items
-                scores += dots(scorer.query_vector, 0, scorer.vectors, scorer.survivors, group)
-            store(scorer.survivor_scores, group, scores)
-            bits = at_least(scores, score_of(floor)) & first_lanes(survivors - group)
-            while bits:
-                index = unsigned(group + lowest_bit(bits))
-                bits &= bits - 1
-                item = unsigned(scorer.survivors[index])
-                key = keys[unsigned(found)] = key_of(scorer.survivor_scores[index], item)
-                is_new = is_listed | (scorer.slots[item] == 0)
-                found += (key > floor) & is_new & is_eligible(scorer, only, item)
-                if found == room:
-                    if room <= wanted:
-                        return room
-                    found, floor = wanted, move_best_first(keys, found, wanted)
-                    if floor >= enough:
-                        return wanted
+        for place in range(_score_survivors(scorer, survivors, score_of(floor))):
+            index = unsigned(scorer.places[place])
+            item = unsigned(scorer.survivors[index])
+            key = keys[unsigned(found)] = key_of(scorer.survivor_scores[index], item)
+            is_new = is_listed | (scorer.slots[item] == 0)
+            found += (key > floor) & is_new & is_eligible(scorer, only, item)
+            if found == room:
+                if room <= wanted:
+                    return room
+                found, floor = wanted, move_best_first(keys, found, wanted)
+                if floor >= enough:
+                    return wanted
     if found > wanted:
         move_best_first(keys, found, wanted)
     return wide(min(found, wanted))

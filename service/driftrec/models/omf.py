@@ -17,7 +17,7 @@ from driftrec.kernels.arrays import WIDTH, Array, Fixed, PerItem, PerUser, padde
 from driftrec.kernels.draws import draw
 from driftrec.kernels.jit import inlined, kernel
 from driftrec.kernels.lanes import load, store
-from driftrec.kernels.ranking import Scorer, new_scorer, refresh_bounds
+from driftrec.kernels.ranking import Scorer, new_scorer, refresh_bounds, set_prior
 from driftrec.kernels.vectors import LIMIT, add_scaled, clamped, dot, flushed, randomise
 from driftrec.models.base import (
     MAX_RATING,
@@ -125,15 +125,15 @@ def _step(state: OmfState, user: int, item: int, value: float) -> None:
         store(state.user_vectors, (user, column), clamped(flushed(own_after)))
         store(scorer.vectors, (item, column), clamped(flushed(theirs_after)))
     refresh_bounds(scorer, item)
-    _step_bias(state.user_biases, user, user_rate, error, state.l2)
-    _step_bias(scorer.priors, item, item_rate, error, state.l2)
+    state.user_biases[user] = _stepped(state.user_biases[user], user_rate, error, state.l2)
+    set_prior(scorer, item, _stepped(scorer.priors[item], item_rate, error, state.l2))
     state.user_steps[user] += 1
     state.item_steps[item] += 1
 
 
 @inlined
-def _step_bias(biases: Array, row: int, rate: float, error: float, l2: float) -> None:
-    biases[row] = min(max(biases[row] + rate * (error - l2 * biases[row]), -LIMIT), LIMIT)
+def _stepped(bias: float, rate: float, error: float, l2: float) -> float:
+    return min(max(bias + rate * (error - l2 * bias), -LIMIT), LIMIT)
 
 
 @inlined

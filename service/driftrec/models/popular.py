@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftrec.kernels.arrays import PerItem, zeros
-from driftrec.kernels.ranking import Scorer, new_scorer
+from driftrec.kernels.ranking import Scorer, new_scorer, set_prior
 from driftrec.models.base import Event, Model, Params, Pool, Query, learns, unlearns
 
 
@@ -21,13 +21,13 @@ def _new_state(_: Params) -> PopularState:
 @learns(PopularState)
 def _learn(state: PopularState, query: Query, event: Event, pool: Pool) -> None:
     state.counts[event.item] += event.popularity_weight
-    state.scorer.priors[event.item] = state.counts[event.item]
+    set_prior(state.scorer, event.item, state.counts[event.item])
 
 
 @unlearns(PopularState)
 def _unlearn(state: PopularState, user: int, event: Event, pool: Pool) -> None:
     state.counts[event.item] -= event.popularity_weight
-    state.scorer.priors[event.item] = state.counts[event.item]
+    set_prior(state.scorer, event.item, state.counts[event.item])
 
 
 POPULAR = Model(

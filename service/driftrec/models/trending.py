@@ -18,7 +18,7 @@ from pydantic import Field
 from driftrec.kernels.arrays import WIDTH, Fixed, PerItem, Scratch, zeros
 from driftrec.kernels.jit import inlined, outlined, unsigned
 from driftrec.kernels.lanes import Lanes, load, maximum, root, spread, store
-from driftrec.kernels.ranking import Scorer, new_scorer
+from driftrec.kernels.ranking import Scorer, new_scorer, set_prior
 from driftrec.kernels.vectors import exp2, flushed
 from driftrec.models.base import HOUR, Event, Model, Params, Pool, Query, learns, unlearns
 
@@ -91,9 +91,9 @@ def _set_score(trend: Trend, scorer: Scorer, item: int) -> None:
     count, ever = trend.counts[item, lane], trend.counts[item, _FOR_EVER]
     if count > 1e-4 * (ever <= 1e-4):  # what was all taken back leaves only rounding
         halvings = (trend.stamps[item] - trend.marks[_ORIGIN]) * trend.rates[lane]
-        scorer.priors[item] = math.log2(np.float64(count)) + halvings
+        set_prior(scorer, item, math.log2(np.float64(count)) + halvings)
     else:
-        scorer.priors[item] = _FADED_OUT + math.copysign(math.log2(1.0 + abs(ever)), ever)
+        set_prior(scorer, item, _FADED_OUT + math.copysign(math.log2(1.0 + abs(ever)), ever))
 
 
 @outlined

@@ -54,7 +54,7 @@ from driftrec.kernels.references import Reference
 from driftrec.kernels.terms import HASHES, TERMS
 from driftrec.models import Spec
 
-LAYOUT = 5  # of `CommonState`, as `Model.layout` is of a model's own arrays
+LAYOUT = 6  # of `CommonState`, as `Model.layout` is of a model's own arrays
 DEFAULT_SEED = 1
 LEARN_ONLY = Plan(np.zeros(0, np.int32))
 _SLICE_SECONDS = 0.0005  # of learning between two pauses
@@ -64,6 +64,10 @@ _STAND_INS = 32  # latest items
 
 class Learner:
     """Positions and users are arrays of 32-bit integers, which the kernels take on trust."""
+
+    _model: Reference  # these follow the three states, and are what the kernels get
+    _common: Reference
+    _inputs: Reference
 
     def __init__(self, spec: Spec, inputs: Inputs, seed: int = DEFAULT_SEED) -> None:
         self.spec = spec
@@ -80,7 +84,6 @@ class Learner:
         self._twin_of: tuple[Any, ...] = ()
 
     def __setattr__(self, name: str, value: Any) -> None:
-        """The kernels get the three states by reference."""
         super().__setattr__(name, value)
         if name in ("model", "common", "inputs"):
             super().__setattr__(f"_{name}", Reference(value))

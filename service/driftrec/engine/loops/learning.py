@@ -44,7 +44,7 @@ from driftrec.kernels.histories import (
 )
 from driftrec.kernels.jit import inlined, outlined, threaded, wide
 from driftrec.kernels.keys import count_above, item_of, key_of
-from driftrec.kernels.ranking import clear_query, score
+from driftrec.kernels.ranking import clear_query, refresh_peaks, score
 from driftrec.kernels.scan import NO_FLOOR, Filter, Search, collect, is_eligible
 from driftrec.models.base import (
     NEXT_ITEMS,
@@ -155,6 +155,7 @@ def _learn(model: Any, common: CommonState, query: Query, event: Event) -> None:
     learn(model, query, event, pool)
     learn(common.trending, query, event, pool)
     counts[LEARNED] += 1
+    refresh_peaks(model.scorer, counts[LEARNED] % ((counts[SPAN] + WIDTH - 1) // WIDTH))
 
 
 @inlined

@@ -62,9 +62,9 @@ def fitted(state: FactorState, cells: Cells, users: Side, items: Side) -> Factor
     state.user_vectors[cells.users, : users.vectors.shape[1]] = _bounded(users.vectors)
     state.user_biases[cells.users], state.is_fitted[cells.users] = _bounded(users.biases), True
     scorer.vectors[cells.items, : items.vectors.shape[1]] = _bounded(items.vectors)
-    refresh_all_bounds(scorer)
     scorer.priors[:] = UNFITTED
     scorer.priors[cells.items] = _bounded(items.biases)
+    refresh_all_bounds(scorer)
     return state._replace(scale=cells.scale or Scale())
 
 

@@ -17,7 +17,7 @@ from driftrec.kernels.lanes import (
     store,
     total,
 )
-from driftrec.kernels.ranking import refresh_bounds
+from driftrec.kernels.ranking import refresh_bounds, set_prior
 from driftrec.kernels.vectors import add_scaled, exp2, flushed, log2, prefetch_row
 from driftrec.models.base import Event, Pool, Query, describes, expects, learns, unlearns
 from driftrec.models.blend.activity import count, discount, note_arrival, now
@@ -164,7 +164,7 @@ def _compare(state: BlendState, query: Query, event: Event, pool: Pool, influenc
     for row in range(rows):
         item = unsigned(table.items[row])
         table.chances[row] = chance_of(negatives, scorer, pool, item, table.chances[row])
-        scorer.priors[item] = table.priors[row]  # recent items are drawn often, so stay fresh
+        set_prior(scorer, item, table.priors[row])  # recent items are drawn often, so stay fresh
     table.chances[0] = 1
     _teach_embeddings(state, query, rows, weight)
     is_due = True
@@ -234,7 +234,7 @@ def _describe(state: BlendState, item: int, terms: Array, known: int) -> None:
         index.events[item] = 1
         _borrow_vectors(state, item)
     elif is_first and known and terms[0] and note_arrival(state.activity, item, known):
-        state.scorer.priors[item] = prior_of(state, item)
+        set_prior(state.scorer, item, prior_of(state, item))
 
 
 @learns(BlendState)
@@ -255,7 +255,7 @@ def _learn(state: BlendState, query: Query, event: Event, pool: Pool) -> None:
     state.tallies[REPEATS] += event.is_repeat
     note_praise(state, event, influence)
     count(state.activity, event, influence, pool.size)
-    state.scorer.priors[event.item] = prior_of(state, event.item)
+    set_prior(state.scorer, event.item, prior_of(state, event.item))
     if event.popularity_weight > 0 and influence > _LEAST_INFLUENCE:
         weight = influence * event.popularity_weight
         count_pairs(state.cooccurrence, state.activity, query, event, weight)
@@ -264,4 +264,4 @@ def _learn(state: BlendState, query: Query, event: Event, pool: Pool) -> None:
 @unlearns(BlendState)
 def _unlearn(state: BlendState, user: int, event: Event, pool: Pool) -> None:
     discount(state.activity, event, _influence(event))
-    state.scorer.priors[event.item] = prior_of(state, event.item)
+    set_prior(state.scorer, event.item, prior_of(state, event.item))
