@@ -70,7 +70,7 @@ def test_rows_that_are_not_dicts_are_refused(client):
 
 
 def test_numpy_values_and_datetimes_are_sent(client):
-    moment = datetime(2024, 1, 31, tzinfo=UTC)
+    moment = datetime.now(UTC).replace(microsecond=0)
     client.send({"user": np.int64(2**62 + 1), "item": "n", "time": moment, "value": np.float32(2)})
     [event] = client.user(2**62 + 1)["events"]
     assert (event["time"], event["value"]) == (moment.timestamp(), 2)

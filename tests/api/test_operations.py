@@ -14,6 +14,7 @@ def samples(service):
 
 
 def test_metrics_count_requests_under_labels_that_no_caller_chooses(service):
+    service.get("/recommend/first")  # a model gets its labels with its first list
     before = samples(service)
     for path in "/recommend/someone", "/recommend/u1?n=0", "/made-up/path":
         service.http.get(path)
