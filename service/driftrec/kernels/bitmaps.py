@@ -65,13 +65,12 @@ def keep_between(
     for first in range(0, len(bitmap), _BLOCK):
         count = 0
         for word in range(first, min(first + _BLOCK, len(bitmap))):
-            if bitmap[word]:
-                bitmap[word] &= bytes_between(bins, word * WORD, touched[0], touched[1])
-                bits = wide(bitmap[word]) & ~bytes_between(bins, word * WORD, inside[0], inside[1])
-                while bits:
-                    doubts[count] = word * WORD + lowest_bit(bits)
-                    prefetch(values, doubts[count])
-                    bits, count = bits & bits - 1, count + 1
+            bitmap[word] &= bytes_between(bins, word * WORD, touched[0], touched[1])
+            bits = wide(bitmap[word]) & ~bytes_between(bins, word * WORD, inside[0], inside[1])
+            while bits:
+                doubts[count] = word * WORD + lowest_bit(bits)
+                prefetch(values, doubts[count])
+                bits, count = bits & bits - 1, count + 1
         for index in range(count):
             slot = unsigned(doubts[index])
             is_outside = not (bounds[0] <= values[slot]) & (values[slot] < bounds[1])

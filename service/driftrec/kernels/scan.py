@@ -98,8 +98,10 @@ def _sift_listed(
 
 @inlined
 def _open_bits(only: Filter, first: int) -> int:
-    """A bit for each item of a run that the bitmaps let through."""
+    """A bit for each item of a run that exists, and that the bitmaps let through."""
     bits = only.allowed[unsigned(first // _RUN)] if len(only.allowed) else -1
+    if only.span - first < _RUN:
+        bits &= (1 << only.span - first) - 1
     return wide(bits & ~seen_bits(only.seen, first) if only.hide_from == SEEN else bits)
 
 
@@ -110,12 +112,13 @@ def _hopeful_tiles(
     """Put the tiles whose peaks reach the bar into `places`, and return their number."""
     count = 0
     for first in runs:
-        if _open_bits(only, first):
-            tile = first // WIDTH
-            peaks = load(scorer.prior_peaks, tile) * scorer.prior_weight[0]
-            bits = at_least(peaks + load(scorer.norm_peaks, tile) * most, bar)
-            tiles = (min(_RUN, only.span - first) + WIDTH - 1) // WIDTH
-            count += pack(scorer.places, count, tile, bits & first_lanes(tiles))
+        tile, open_bits = first // WIDTH, _open_bits(only, first)
+        peaks = load(scorer.prior_peaks, tile) * scorer.prior_weight[0]
+        bits = at_least(peaks + load(scorer.norm_peaks, tile) * most, bar)
+        are_open = 0
+        for part in range(_RUN // WIDTH):
+            are_open |= (open_bits >> part * WIDTH & first_lanes(WIDTH) != 0) << part
+        count += pack(scorer.places, count, tile, bits & are_open)
     return count
 
 
@@ -128,7 +131,7 @@ def _sift_runs(scorer: Scorer, only: Filter, runs: range, bound: SignBound, bar:
         priors = load(scorer.priors, first) * scorer.prior_weight[0]
         gains = minimum(bounds_from(bound, scorer.signs, first), bound.most)
         bits = at_least(priors + load(scorer.norms, first) * gains, bar)
-        bits &= _open_bits(only, first & -_RUN) >> first % _RUN & first_lanes(only.span - first)
+        bits &= _open_bits(only, first & -_RUN) >> first % _RUN
         pack(scorer.survivors, count, first, bits)
         count += pack(scorer.survivor_scores, count, priors, bits)
     return count
