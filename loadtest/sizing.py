@@ -9,8 +9,8 @@ import tempfile
 
 import numpy as np
 
-from driftrec.engine.warm_up import warm_up
 from driftrec.models import DEFAULT_MODEL
+from driftrec.runtime.warm_up import warm_up
 from loadtest.processes import Bench
 
 # Users, items and events. Each shape but the first grows one of them.

@@ -11,9 +11,9 @@ from statistics import median
 import msgspec
 
 import driftrec
-from driftrec.engine.warm_up import warm_up
 from driftrec.logfile import generate_log
 from driftrec.models import MODELS
+from driftrec.runtime.warm_up import warm_up
 from loadtest.speed.tools import Connection, bodies, feed, heading, row
 
 _SIZES = {"small": (30_000, 2_000, 3_000), "large": (900_000, 60_000, 90_000)}

@@ -1,6 +1,7 @@
 """Places where people deploy, and hosts that run short."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -140,3 +141,10 @@ def test_make_says_at_once_where_there_are_no_wheels(tmp_path, pretence, advice)
     env = {"PATH": os.environ["PATH"], "PYTHONPATH": str(tmp_path)}
     done = subprocess.run(command, cwd=Path(__file__).parents[2], env=env, capture_output=True)
     assert (done.returncode, advice.encode() in done.stdout) == (2, True)
+
+
+def test_a_first_start_leaves_the_compiling_to_other_processes(start_service, tmp_path):
+    env = {"NUMBA_CACHE_DIR": tmp_path, "NUMBA_DEBUG_CACHE": 1, "PYTHONUNBUFFERED": 1}
+    output = start_service("--model", "popular", env=env).output()
+    assert re.search(r"data loaded from .*learning\.run", output)
+    assert not re.search(r"data saved to .*(learning|answers)\.", output)

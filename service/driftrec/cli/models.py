@@ -23,9 +23,9 @@ def describe_kinds(
     """List the kinds of model with their parameters, or manage a service's models."""
     if context.invoked_subcommand:
         return
-    from driftrec.engine.warm_up import warm_up
     from driftrec.kernels.self_check import check_vector_operations
     from driftrec.models import DEFAULT_MODEL, MODELS
+    from driftrec.runtime.warm_up import warm_up
 
     if compile_all:
         check_vector_operations()

@@ -3,12 +3,14 @@
 import fcntl
 import hashlib
 import os
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core import caching
+from numba.core.registry import cpu_target
 
 
 def _folder() -> Path:
@@ -25,9 +27,16 @@ def _folder() -> Path:
 _FOLDER = _folder()
 
 
-def is_cached(name: str) -> bool:
-    """Whether some version of a kernel is."""
-    return any(_FOLDER.glob(f"*/*.{name}-*.nbi"))
+def note_for(name: str) -> Path | None:
+    """A file by which to remember that something is in the cache for this CPU.
+
+    None if the cache is read-only.
+    """
+    with suppress(OSError):
+        _FOLDER.mkdir(parents=True, exist_ok=True)
+    key = repr((name, sys.version, cpu_target.target_context.codegen().magic_tuple(), __file__))
+    path = _FOLDER / hashlib.sha256(key.encode()).hexdigest()[:16]
+    return path if os.access(_FOLDER, os.W_OK) else None
 
 
 class _Locator(caching.UserProvidedCacheLocator):  # type: ignore[misc]

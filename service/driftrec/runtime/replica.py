@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from driftrec.engine import saving
 from driftrec.engine.engine import Engine, Outcome
 from driftrec.engine.snapshot import Snapshot
-from driftrec.engine.warm_up import warm_up
 from driftrec.errors import UnavailableError
 from driftrec.kernels.arrays import Result, Steps
+from driftrec.runtime.warm_up import warm_up
 from driftrec.schema.events import Events
 from driftrec.schema.records import Record
 from driftrec.store.base import ORIGIN, LogEntry, Position

@@ -1,35 +1,54 @@
 """Compiles, or loads from the cache, every kernel that a service with some model will call."""
 
+import os
 import subprocess
 import sys
-from contextlib import ExitStack
+import threading
+from contextlib import ExitStack, suppress
 
+import numba
 import numpy as np
 
 from driftrec.engine.engine import Engine
 from driftrec.engine.learners.learner import Learner
 from driftrec.engine.loops.answers import NONE, Selection
 from driftrec.kernels.arrays import finish
-from driftrec.kernels.cache import is_cached
+from driftrec.kernels.cache import note_for
 from driftrec.kernels.jit import core_count
 from driftrec.kernels.terms import TERMS
 from driftrec.models import parse_spec
 from driftrec.models.base import NEXT_ITEMS
+from driftrec.runtime.memory import free_bytes
 from driftrec.schema.events import Events
 from driftrec.schema.fields import DEFAULT_NAME
 from driftrec.schema.filters import OneOf
 from driftrec.schema.lists import ListRequest
 from driftrec.schema.records import Configure, EraseItem, ItemChanges, Merge, Park, Unpark
 
+_HELPER_BYTES = 600 << 20
+
 
 def warm_up(spec: str) -> None:
-    """The first time, a second process fills the cache while this one compiles the learning."""
-    with ExitStack() as stack:
-        if core_count() > 1 and not is_cached("answer"):
-            command, quiet = [sys.executable, "-Pm", __name__, spec], subprocess.DEVNULL
-            helper = stack.enter_context(subprocess.Popen(command, stdout=quiet, stderr=quiet))
-            stack.callback(helper.kill)
-        _use_every_kernel(spec)
+    """Other processes do the compiling, which would slow requests and keep hundreds of MB."""
+    note = note_for(str(numba.typeof(parse_spec(spec).new_state())))
+    if note and not note.exists():
+        _fill_cache(spec)
+    _use_every_kernel(spec)  # it compiles whatever they have not
+    if note:
+        with suppress(OSError):
+            note.touch()
+
+
+def _fill_cache(spec: str) -> None:
+    room, quiet = min(core_count(), free_bytes() / _HELPER_BYTES), subprocess.DEVNULL
+    with ExitStack() as helpers:
+        for count, part in enumerate(_PARTS, 1):
+            if count <= room:
+                command = [sys.executable, "-Pm", __name__, part, spec]
+                helper = subprocess.Popen(
+                    command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet
+                )
+                helpers.callback(helpers.enter_context(helper).wait)
 
 
 def _compile_all_but_learning(spec: str) -> None:
@@ -62,5 +81,14 @@ def _use_every_kernel(spec: str) -> Engine:
     return engine
 
 
+def _end_with_the_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
+
+
+# The learning takes longest, and by then the second part has left the rest in the cache.
+_PARTS = {"all": _use_every_kernel, "rest": _compile_all_but_learning}
+
 if __name__ == "__main__":
-    _compile_all_but_learning(sys.argv[1])
+    threading.Thread(target=_end_with_the_parent, daemon=True).start()
+    _PARTS[sys.argv[1]](sys.argv[2])
