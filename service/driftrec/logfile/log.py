@@ -57,10 +57,14 @@ class Log:
         """For each event, how many before it have its user, item, type and time."""
         counts = np.zeros(len(self), np.int64)
         if self.times is not None:
-            keys = np.stack([self.users, self.items, self.types, milliseconds(self.times)])
-            order, rows = np.lexsort(keys), np.arange(len(self))
+            moments = milliseconds(self.times)
+            by_time = np.argsort(moments, kind="stable")
+            gaps = np.diff(moments[by_time], prepend=np.nan, append=np.nan)
+            tied = by_time[(gaps[:-1] == 0) | (gaps[1:] == 0)]  # the others need no slow sort
+            keys = np.stack([x[tied] for x in (self.users, self.items, self.types, moments)])
+            order, rows = np.lexsort(keys), np.arange(len(tied))
             is_first = np.diff(keys[:, order], prepend=np.nan).any(axis=0)
-            counts[order] = rows - np.maximum.accumulate(rows * is_first)
+            counts[tied[order]] = rows - np.maximum.accumulate(rows * is_first)
         return counts
 
     def events(self, start: int = 0, stop: int | None = None) -> list[dict[str, Any]]:

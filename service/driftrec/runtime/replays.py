@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import AsyncIterable, AsyncIterator, Mapping
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +62,7 @@ class Replays:
         assert process.stdin
         output = asyncio.StreamReader(_LONGEST_LINE)
         try:
-            os.setpriority(os.PRIO_PROCESS, process.pid, _LOWEST_PRIORITY)  # live requests first
+            _give_way(process.pid)
             pipe, _ = await asyncio.get_running_loop().connect_read_pipe(
                 lambda: asyncio.StreamReaderProtocol(output), process.stdout
             )
@@ -87,6 +87,13 @@ class Replays:
                     await asyncio.to_thread(file.write, chunk)
         except OSError as error:
             raise UnavailableError(f"cannot hold the upload: {error.strerror}") from error
+
+
+def _give_way(pid: int) -> None:
+    """Live requests come first. On Linux, a low priority alone still makes them wait for a core."""
+    os.setpriority(os.PRIO_PROCESS, pid, _LOWEST_PRIORITY)
+    with suppress(AttributeError, OSError):
+        os.sched_setscheduler(pid, os.SCHED_IDLE, os.sched_param(0))
 
 
 async def _messages(output: asyncio.StreamReader) -> AsyncIterator[dict[str, Any]]:

@@ -20,6 +20,7 @@ from driftrec.store.codec import decode_entry
 
 log = logging.getLogger(__name__)
 
+_SLOW_STEP_SECONDS, _RELIEF_SECONDS = 0.003, 0.001
 _SLICE_SECONDS = 0.0004  # at least, of learning between two turns for reads
 _REMEMBERED_STAMPS = 50_000
 
@@ -135,17 +136,20 @@ class Replica:
     async def finish(self, steps: Steps[Result]) -> Result:
         """Run the engine's work to its result, with turns for requests between its steps."""
         while True:
+            began = time.perf_counter()
             try:
                 next(steps)
             except StopIteration as end:
                 result: Result = end.value
                 return result
-            await self._let_reads_in()
+            await self._let_reads_in(time.perf_counter() - began)
 
-    async def _let_reads_in(self) -> None:
+    async def _let_reads_in(self, step_seconds: float = 0) -> None:
         """Pause by time: a turn after each small entry would starve learning on a busy loop."""
         if time.perf_counter() > self._next_pause:
-            await asyncio.sleep(0)
+            await asyncio.sleep(0)  # in which they are read
+            # Then they are answered. A slow step, as on fresh pages, may have left a queue of them.
+            await asyncio.sleep(_RELIEF_SECONDS if step_seconds > _SLOW_STEP_SECONDS else 0)
             self._next_pause = time.perf_counter() + _SLICE_SECONDS
 
     def _announce(self) -> None:
