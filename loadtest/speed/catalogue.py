@@ -87,7 +87,7 @@ def _change_prices(service, items, done):
     paced(service, (change() for _ in takewhile(lambda _: not done.is_set(), count())), 100)
 
 
-def filters(run, sizes=(100_000, 1_000_000)):
+def filters(run, sizes=(10_000, 100_000, 1_000_000)):
     syncs = []
     heading("Items", "Kept", "Requests/s", "Of unfiltered", "With `fields`", "Peer's", "Ratio")
     for items in sizes:
