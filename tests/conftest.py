@@ -1,13 +1,24 @@
+import compileall
 import os
 import shutil
 
 import pytest
 from hypothesis import settings
 
+import driftrec
 from loadtest.processes import Bench
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_xdist_setupnodes():
+    """Compile what most tests use once, and not in every worker and service at the same time."""
+    from driftrec.runtime.warm_up import warm_up
+
+    compileall.compile_dir(driftrec.__path__[0], quiet=1)
+    for spec in "blend", "mf", "popular":
+        warm_up(spec)
 
 
 @pytest.fixture(scope="session")

@@ -85,7 +85,7 @@ def test_large_headers_are_named_as_the_cause(service):
 def test_stalled_requests_time_out_and_free_their_places(bench):
     service = bench.service("--model", "popular")
     service.with_prelude(
-        "import driftrec.api.protocol as p; p.STALL_SECONDS = 1; p.IDLE_SECONDS = 8"
+        "import driftrec.api.protocol as p; p.STALL_SECONDS = 1; p.IDLE_SECONDS = 5"
     ).start()
     upload = b"POST /replay HTTP/1.1\r\nHost: localhost\r\nContent-Length: 999\r\n\r\nuser,item\n"
     with ExitStack() as stack:

@@ -10,9 +10,11 @@ from pathlib import Path
 import pytest
 
 from driftrec.errors import StoredDataError
+from driftrec.kernels.cache import note_for
 from driftrec.runtime.counters import SharedCounters, shared_memory
 from driftrec.runtime.service import Service
 from driftrec.runtime.settings import load_settings
+from driftrec.runtime.warm_up import warm_up
 from driftrec.schema.events import Events
 from driftrec.schema.records import Configure
 from driftrec.store.base import ORIGIN
@@ -144,7 +146,12 @@ def test_make_says_at_once_where_there_are_no_wheels(tmp_path, pretence, advice)
 
 
 def test_a_first_start_leaves_the_compiling_to_other_processes(start_service, tmp_path):
+    warm_up("popular")
+    kept = note_for("").parent
+    for kernels in kept.glob("*/"):  # all but one kernel, since compiling them all takes long
+        copy = tmp_path / "driftrec" / kept.name / kernels.name
+        shutil.copytree(kernels, copy, ignore=shutil.ignore_patterns("*without_events*"))
     env = {"NUMBA_CACHE_DIR": tmp_path, "NUMBA_DEBUG_CACHE": 1, "PYTHONUNBUFFERED": 1}
     output = start_service("--model", "popular", env=env).output()
-    assert re.search(r"data loaded from .*learning\.run", output)
-    assert not re.search(r"data saved to .*(learning|answers)\.", output)
+    assert re.search(r"data loaded from .*without_events", output)
+    assert not re.search(r"data saved to .*without_events", output)

@@ -4,6 +4,7 @@ A command is a function in a module of its own, listed below. It imports numba, 
 like inside its body, so that `--help` and the other commands stay quick.
 """
 
+import gc
 import io
 import sys
 from typing import Annotated
@@ -61,6 +62,7 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # the imports that follow make many objects and little garbage
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a title that the locale lacks
     sys.exit(run(sys.argv[1:]))

@@ -55,6 +55,11 @@ class _Files(caching.CompileResultCacheImpl):  # type: ignore[misc]
 class KernelCache(caching.FunctionCache):  # type: ignore[misc]
     _impl_class = _Files
 
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba would first import all that it needs to compile, which is a fifth of a start."""
+        with suppress(OSError):
+            return self._load_overload(signature, context)
+
     def save_overload(self, signature: Any, compiled: Any) -> None:
         """Two processes that save at once would give two versions of a kernel the same file."""
         with suppress(OSError):

@@ -1,5 +1,6 @@
 """Compiles, or loads from the cache, every kernel that a service with some model will call."""
 
+import fcntl
 import os
 import subprocess
 import sys
@@ -32,7 +33,9 @@ def warm_up(spec: str) -> None:
     """Other processes do the compiling, which would slow requests and keep hundreds of MB."""
     note = note_for(str(numba.typeof(parse_spec(spec).new_state())))
     if note and not note.exists():
-        _fill_cache(spec)
+        with suppress(OSError), note.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)  # workers that start together would each do it all
+            _fill_cache(spec)
     _use_every_kernel(spec)  # it compiles whatever they have not
     if note:
         with suppress(OSError):
