@@ -11,7 +11,7 @@ demo: $(VENV)/.run
 
 test: $(VENV)/.dev
 	@sh .ci/system-packages
-	$(BIN)/python -m pytest -n 3 --dist worksteal $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
 
 # Runs the tests on the lowest version of each dependency that pyproject.toml allows.
 test-oldest:
@@ -19,7 +19,7 @@ test-oldest:
 	.venv-oldest/bin/pip install -qq --editable '.[dev]' \
 		$$(sed -n '/^dependencies/,/^]/s/ *"\([^>]*\)>=\([^,"]*\).*/\1==\2/p' pyproject.toml) \
 		$$(sed -n '/^research/{s/[^"]*"\([^"]*\)"]*/\1 /g;s/>=/==/gp}' pyproject.toml)
-	.venv-oldest/bin/python -m pytest -n 3 --dist worksteal -W ignore::DeprecationWarning $(ARGS)
+	.venv-oldest/bin/python -m pytest -n 2 --dist worksteal -W ignore::DeprecationWarning $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -88,10 +88,10 @@ class Http(HttpToolsProtocol):
         self._watch.cancel()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._received += len(data)
         self._is_first = True
-        self._parse(data)
+        self._parse(bytes(data))
 
     def on_headers_complete(self) -> None:
         """A plain GET of a list needs no task and no ASGI messages, which cost a fifth of it."""
