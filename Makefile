@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 
-.PHONY: demo test test-oldest lint format constraints clean
+.PHONY: demo test test-bounds test-oldest lint format constraints clean
 
 demo: $(VENV)/.run
 	$(BIN)/driftrec demo $(ARGS)
@@ -12,6 +12,11 @@ demo: $(VENV)/.run
 test: $(VENV)/.dev
 	@sh .ci/system-packages
 	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
+
+# Runs the engine's tests with every array index checked. It leaves out those that compile more models.
+test-bounds: $(VENV)/.dev
+	NUMBA_BOUNDSCHECK=1 nice $(BIN)/python -m pytest -q -p no:cacheprovider tests/engine \
+		tests/models/test_contract.py -k 'blend or not (test_contract or test_builds or test_clock)'
 
 # Runs the tests on the lowest version of each dependency that pyproject.toml allows.
 test-oldest:

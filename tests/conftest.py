@@ -14,11 +14,10 @@ settings.load_profile("seeded")
 
 def pytest_xdist_setupnodes():
     """Compile what most tests use once, and not in every worker and service at the same time."""
-    from driftrec.runtime.warm_up import warm_up
+    from driftrec.runtime.warm_up import compile_every_model
 
     compileall.compile_dir(driftrec.__path__[0], quiet=1)
-    for spec in "blend", "mf", "popular":
-        warm_up(spec)
+    compile_every_model()
 
 
 @pytest.fixture(scope="session")

@@ -25,13 +25,12 @@ def describe_kinds(
         return
     from driftrec.kernels.self_check import check_vector_operations
     from driftrec.models import DEFAULT_MODEL, MODELS
-    from driftrec.runtime.warm_up import warm_up
+    from driftrec.runtime.warm_up import compile_every_model
 
     if compile_all:
         check_vector_operations()
-        for name in (name for name, model in MODELS.items() if model.online):
-            say(f"Compiling {name}")
-            warm_up(name)
+        say("Compiling every model that a service can run, which takes a minute or two.")
+        compile_every_model()
         return
     if as_json:
         print_json({name: model.params().model_dump() for name, model in MODELS.items()})

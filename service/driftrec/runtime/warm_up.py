@@ -5,7 +5,11 @@ import os
 import subprocess
 import sys
 import threading
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, suppress
+from itertools import islice
+from multiprocessing import get_context
+from pathlib import Path
 
 import numba
 import numpy as np
@@ -17,7 +21,7 @@ from driftrec.kernels.arrays import finish
 from driftrec.kernels.cache import note_for
 from driftrec.kernels.jit import core_count
 from driftrec.kernels.terms import TERMS
-from driftrec.models import parse_spec
+from driftrec.models import MODELS, parse_spec
 from driftrec.models.base import NEXT_ITEMS
 from driftrec.runtime.memory import free_bytes
 from driftrec.schema.events import Events
@@ -31,27 +35,43 @@ _HELPER_BYTES = 600 << 20
 
 def warm_up(spec: str) -> None:
     """Other processes do the compiling, which would slow requests and keep hundreds of MB."""
-    note = note_for(str(numba.typeof(parse_spec(spec).new_state())))
+    note = _note_of(spec)
     if note and not note.exists():
         with suppress(OSError), note.with_suffix(".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)  # workers that start together would each do it all
             _fill_cache(spec)
-    _use_every_kernel(spec)  # it compiles whatever they have not
-    if note:
+    _warm_up_here(spec)  # it compiles whatever they have not
+
+
+def compile_every_model() -> None:
+    """Each process takes several models, and so compiles what they share once."""
+    specs = [name for name, model in MODELS.items() if model.online]
+    with ProcessPoolExecutor(max(1, _helper_count()), get_context("spawn")) as helpers:
+        list(helpers.map(_warm_up_here, specs))
+
+
+def _note_of(spec: str) -> Path | None:
+    return note_for(str(numba.typeof(parse_spec(spec).new_state())))
+
+
+def _warm_up_here(spec: str) -> None:
+    _use_every_kernel(spec)
+    if note := _note_of(spec):
         with suppress(OSError):
             note.touch()
 
 
+def _helper_count() -> int:
+    return int(min(len(_PARTS), core_count(), free_bytes() / _HELPER_BYTES))
+
+
 def _fill_cache(spec: str) -> None:
-    room, quiet = min(core_count(), free_bytes() / _HELPER_BYTES), subprocess.DEVNULL
+    quiet = subprocess.DEVNULL
     with ExitStack() as helpers:
-        for count, part in enumerate(_PARTS, 1):
-            if count <= room:
-                command = [sys.executable, "-Pm", __name__, part, spec]
-                helper = subprocess.Popen(
-                    command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet
-                )
-                helpers.callback(helpers.enter_context(helper).wait)
+        for part in islice(_PARTS, max(0, _helper_count())):
+            command = [sys.executable, "-Pm", __name__, part, spec]
+            helper = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet)
+            helpers.callback(helpers.enter_context(helper).wait)
 
 
 def _compile_all_but_learning(spec: str) -> None:
