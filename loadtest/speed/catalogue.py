@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from itertools import count, takewhile
 from urllib.parse import quote
 
@@ -113,7 +114,8 @@ def filters(run, sizes=(10_000, 100_000, 1_000_000)):
             )
         service.post("/snapshot")
         peer, done = run.peer(items), threading.Event()
-        with ThreadPoolExecutor(1) as pool:
+        with ThreadPoolExecutor(1) as pool, ExitStack() as on_failure:
+            on_failure.callback(done.set)
             changing = pool.submit(_change_prices, service, items, done)
             for share in (0.5, 0.01, 0.0001):
                 sides = [

@@ -47,6 +47,8 @@ async def filtered(user: str, price: float, rating: float, region: int, n: int =
     number = user_numbers[user]
     mask = (prices < price) & (ratings >= rating) & regions[region]
     among = np.flatnonzero(mask)
+    if not len(among):
+        return Listing(user=user, items=[])
     if 4 * len(among) < ITEMS:  # else copying their factors costs more than it saves
         items, scores = model.recommend(number, seen[number], N=n, items=among)
     else:

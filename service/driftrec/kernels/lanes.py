@@ -174,10 +174,27 @@ def _compress(builder: Any, vector: Any, flags: Any, address: Any) -> None:
     builder.store(builder.call(compress, [vector, flags, _INTS(None)]), address, align=4)
 
 
+def _permute_halves(builder: Any, vector: Any, flags: Any, address: Any) -> None:
+    """AVX2 reorders eight lanes at once, and a table has the order for each eight flags."""
+    byte, half = ir.IntType(8), ir.VectorType(_INT, 8)
+    orders = [sorted(range(8), key=lambda lane: ~bits >> lane & 1) for bits in range(256)]
+    table = builder.module.globals.get("lane_orders") or cgutils.global_constant(
+        builder, "lane_orders", ir.ArrayType(ir.VectorType(byte, 8), 256)(orders)
+    )
+    kind = ir.FunctionType(half, [half, half])
+    permute = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.avx2.permd")
+    cell, bits = builder.bitcast(address, _INT.as_pointer()), _bits(builder, flags)
+    for first in 0, 8:
+        own = builder.and_(builder.lshr(bits, bits.type(first)), bits.type(255))
+        order = builder.zext(builder.load(builder.gep(table, [_INT(0), own])), half)
+        lanes = _shuffle(builder, vector, vector, list(range(first, first + 8)))
+        target = builder.bitcast(cell, half.as_pointer())
+        builder.store(builder.call(permute, [lanes, order]), target, align=4)
+        cell = builder.gep(cell, [builder.ctpop(own)])
+
+
 def _pack_one_by_one(builder: Any, vector: Any, flags: Any, address: Any) -> None:
-    """A lane with no flag leaves a zero, which the next lane writes over."""
-    builder.store(_INTS(None), address, align=4)
-    vector = builder.select(flags, vector, _INTS(None))
+    """A lane with no flag is written over by the next."""
     cell = builder.bitcast(address, _INT.as_pointer())
     for lane in map(_INT, range(WIDTH)):
         builder.store(builder.extract_element(vector, lane), cell)
@@ -194,8 +211,9 @@ def _pack(_: Any, array: Any, position: Any, source: Any, bits: Any) -> Any:
         flags = builder.bitcast(flags, ir.VectorType(ir.IntType(1), WIDTH))
         address = builder.bitcast(_address(context, builder, signature, values), _INTS.as_pointer())
         # Only AVX-512 gains from LLVM's own operation, which it compiles wrongly for ARM's SVE.
-        has_instruction = "+avx512f" in context.codegen().magic_tuple()[2]
-        emit = _compress if has_instruction else _pack_one_by_one
+        features = context.codegen().magic_tuple()[2]
+        ways = {"+avx512f": _compress, "+avx2": _permute_halves}
+        emit = next((way for need, way in ways.items() if need in features), _pack_one_by_one)
         emit(builder, builder.bitcast(vector, _INTS), flags, address)
         return builder.ctpop(values[3])
 
@@ -272,8 +290,8 @@ matches = intrinsic(_matches)  # one bit for each of sixteen int32 cells that eq
 bytes_between = intrinsic(_bytes_between)
 # For sixteen int32 cells: how many of the bits under a mask are the same as in a pattern.
 agreements = intrinsic(_agreements)
-# Stores the flagged lanes side by side, over sixteen cells, and counts them. In place of lanes, a
-# whole number stands for itself and the next fifteen.
+# Stores the flagged lanes side by side, and counts them. The rest of sixteen cells may get zeros or
+# other lanes. In place of lanes, a whole number stands for itself and the next fifteen.
 pack = intrinsic(_pack)
 # Tells the compiler that a matrix has sixteen columns for each entry of a tuple. A tuple's length
 # is part of its type, so loops over the columns unroll. It holds only in a function that, with what

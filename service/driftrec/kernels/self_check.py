@@ -67,7 +67,7 @@ def check_vector_operations() -> None:
         found, places = np.zeros((len(twins) - 1, WIDTH), np.float32), np.zeros(WIDTH, np.int32)
         _operate(matrix, cells, matrix[0].view(np.uint8), found, places)
         for (name, twin), row in zip(twins.items(), [*found, places], strict=True):
-            if not np.allclose(row, np.pad(twin, (0, WIDTH - len(twin))), rtol=0, atol=0.02):
+            if not np.allclose(row[: len(twin)], twin, rtol=0, atol=0.02):
                 raise DriftrecError(
                     f"numba {numba.__version__} compiles the vector operation {name!r} wrongly for "
                     "this CPU, so lists would be wrong: set NUMBA_CPU_NAME=generic, and report it"
