@@ -50,7 +50,7 @@ def _by_content(
 def _by_events(
     facts: Facts, learner: Learner, selection: Selection, items: Array, causes: list[int]
 ) -> dict[int, Reason]:
-    pulls = np.array([_pull(learner, selection, cause, items) for cause in causes])
+    pulls = _pulls(learner, items, causes, selection.now)
     trending = _scores(learner, selection, len(items), trending=True)
     is_personal = bool(pulls.any())
     reasons: dict[int, Reason] = {}
@@ -89,9 +89,13 @@ def _scores(
     return dict(zip(items.tolist(), scores.tolist(), strict=True))
 
 
-def _pull(learner: Learner, selection: Selection, cause: int, items: Array) -> list[float]:
-    """How much more like the cause each item is than it is like nothing."""
-    alone = Selection(-1, np.array([cause], np.int32), items, NONE, True, TOGETHER, selection.now)
-    lifted = _scores(learner, alone, len(items))
-    plain = _scores(learner, alone._replace(request_history=NONE), len(items))
-    return [lifted.get(item, 0.0) - plain.get(item, 0.0) for item in items.tolist()]
+def _pulls(learner: Learner, items: Array, causes: list[int], now: float) -> Array:
+    """By cause and item: how much more like the cause the item is than it is like nothing."""
+
+    def scores_after(history: Array) -> list[float]:
+        alone = Selection(-1, history, items, NONE, True, TOGETHER, now)
+        scores = _scores(learner, alone, len(items))
+        return [scores.get(item, 0.0) for item in items.tolist()]
+
+    lifted = [scores_after(np.array([cause], np.int32)) for cause in causes]
+    return np.reshape(lifted, (-1, len(items))) - np.array(scores_after(NONE))
