@@ -234,9 +234,10 @@ def note_event(index: Index, item: int) -> None:
 
 
 def shared_term(index: Index, item: int, others: list[int]) -> tuple[int, int, float]:
-    own, theirs = index.terms[item].astype(np.int64), index.terms[others].astype(np.int64)[:, None]
+    own, theirs = index.terms[item], index.terms[others]
     fields = own >> FIELD_SHIFT & FIELDS - 1
-    weights = ((own[:, None] >> HASH_SHIFT == theirs >> HASH_SHIFT) * (theirs & HEAVIEST)).sum(2)
+    are_same = own[:, None] >> HASH_SHIFT == theirs[:, None] >> HASH_SHIFT
+    weights = np.matvec(are_same, (theirs & HEAVIEST).astype(np.float32))
     by_term = weights * (own & HEAVIEST) * index.worth[fields] / HEAVIEST**2
     by_field = by_term @ (fields[:, None] == np.arange(FIELDS))
     other, field = np.unravel_index(by_field.argmax(), by_field.shape)
