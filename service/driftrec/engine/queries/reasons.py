@@ -97,5 +97,5 @@ def _pulls(learner: Learner, items: Array, causes: list[int], now: float) -> Arr
         scores = _scores(learner, alone, len(items))
         return [scores.get(item, 0.0) for item in items.tolist()]
 
-    lifted = [scores_after(np.array([cause], np.int32)) for cause in causes]
-    return np.reshape(lifted, (-1, len(items))) - np.array(scores_after(NONE))
+    plain = scores_after(NONE)
+    return np.array([np.subtract(scores_after(np.array([x], np.int32)), plain) for x in causes])
