@@ -15,8 +15,9 @@ test: $(VENV)/.dev
 
 # Runs the engine's tests with every array index checked. It leaves out those that compile more models.
 test-bounds: $(VENV)/.dev
-	NUMBA_BOUNDSCHECK=1 nice $(BIN)/python -m pytest -q -p no:cacheprovider tests/engine \
-		tests/models/test_contract.py -k 'blend or not (test_contract or test_builds or test_clock)'
+	NUMBA_BOUNDSCHECK=1 nice -n 19 $(BIN)/python -m pytest -q -p no:cacheprovider --timeout 900 \
+		tests/engine tests/models/test_contract.py \
+		-k 'blend or not (test_contract or test_builds or test_clock)'
 
 # Runs the tests on the lowest version of each dependency that pyproject.toml allows.
 test-oldest:
