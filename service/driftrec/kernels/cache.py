@@ -67,6 +67,3 @@ class KernelCache(caching.FunctionCache):  # type: ignore[misc]
             with (_FOLDER / "lock").open("w") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
                 super().save_overload(signature, compiled)
-
-    def _guard_against_spurious_io_errors(self) -> suppress:
-        return suppress(OSError)
