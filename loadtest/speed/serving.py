@@ -5,7 +5,7 @@ import random
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from itertools import count, takewhile
 
 import msgspec
@@ -100,7 +100,8 @@ def latency(run):
     }
     print(f"200 reads a second; 100,000 items; ingest at half of {limit:,.0f} events/s\n")
     heading("During", "Reads", "p50 ms", "p99 ms", "Worst ms")
-    with ThreadPoolExecutor(2) as pool:
+    with ThreadPoolExecutor(2) as pool, ExitStack() as on_failure:
+        on_failure.callback(done.set)
         writing = pool.submit(paced, service, posts, limit / 2000)
         for name, work in phases.items():
             working = pool.submit(work)
